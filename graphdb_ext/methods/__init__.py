@@ -1,0 +1,1 @@
+"""The methods: a Graph in, a result out."""

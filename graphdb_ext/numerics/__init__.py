@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: solvers, commute times, neighbour search and diffusion."""
