@@ -191,3 +191,31 @@ def grid(side: int, dimensions: int = 2, one_way: bool = False) -> Sparse:
     if one_way:
         return assemble(cells.size, sources, targets, np.ones(len(sources)))
     return assemble(cells.size, sources, targets, (sources < targets).astype(np.float64), "UNDIRECTED")
+
+
+def with_cliques(undirected: Sparse, size: int, count: int = 5, seed: int = 0) -> Sparse:
+    """Return the graph with `count` cliques added as its last rows, each tied to two random nodes.
+
+    The new edges weigh as much as the median edge.
+    """
+    nodes = undirected.shape[0]
+    firsts = nodes + size * np.arange(count)[:, None]
+    low, high = np.triu_indices(size, 1)
+    hosts = np.random.default_rng(seed).choice(nodes, 2 * count, replace=False)
+    sources = np.concatenate([(firsts + low).ravel(), (firsts + np.arange(2)).ravel()])
+    targets = np.concatenate([(firsts + high).ravel(), hosts])
+    weights = np.full(len(sources), np.median(undirected.data))
+    grown = undirected.copy()
+    grown.resize((nodes + size * count,) * 2)
+    return grown + assemble(grown.shape[0], sources, targets, weights, "UNDIRECTED")
+
+
+def preferential_attachment(nodes: int, edges_each: int = 3, seed: int = 0) -> Sparse:
+    """Return a Barabási–Albert graph with unit edges both ways."""
+    random = np.random.default_rng(seed)
+    ends = [0, 1]
+    for node in range(2, nodes):
+        for at in random.integers(len(ends), size=edges_each).tolist():
+            ends += [node, ends[at]]
+    pairs = np.array(ends).reshape(-1, 2)
+    return assemble(nodes, *pairs.T, np.ones(len(pairs)), "UNDIRECTED", "SINGLE")
