@@ -30,7 +30,7 @@ def biased_path(size, up=0.25):
 
 
 def glued_cycles(backbone, branch, branches):
-    """A path of `backbone` nodes, then one of `branches` paths of `branch` nodes, which lead back to its start."""
+    """A path of `backbone` nodes, then one of `branches` paths of `branch` nodes back to its start."""
     sources, targets = [*range(backbone - 1)], [*range(1, backbone)]
     for first in range(backbone, backbone + branch * branches, branch):
         sources += [backbone - 1, *range(first, first + branch)]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from graphdb_ext.arrays import FloatArray, IntArray
+from graphdb_ext.arrays import Array, FloatArray, IntArray
 
 # Values closer than this, relative to their size, are ties.
 TIE = 1e-10
@@ -35,7 +35,7 @@ def smallest(values: FloatArray, k: int) -> IntArray:
     return _pick(columns, _in_rank_order(values, _least(values, k)))
 
 
-def _pick(table: np.ndarray, columns: IntArray) -> np.ndarray:
+def _pick(table: Array, columns: IntArray) -> Array:
     return table[np.arange(len(table))[:, None], columns]
 
 
@@ -58,3 +58,11 @@ def _in_rank_order(values: FloatArray, columns: IntArray) -> IntArray:
     rising = _pick(values, columns)
     columns[:, 1:] += width * np.cumsum(rising[:, 1:] > rising[:, :-1] * (1 + TIE), axis=1)
     return np.sort(columns, axis=1) % width
+
+
+def levelled(ranked: FloatArray) -> FloatArray:
+    """Give each run of values within `TIE` of each other, in each ranked row, the value of its first."""
+    firsts = np.zeros(ranked.shape, np.int32)
+    with np.errstate(invalid="ignore"):
+        firsts[:, 1:] = np.where(np.abs(np.diff(ranked, axis=1)) <= TIE, 0, np.arange(1, ranked.shape[1]))
+    return _pick(ranked, np.maximum.accumulate(firsts, axis=1))

@@ -1,0 +1,85 @@
+"""Positions and communities from the hitting metric, with no dense matrix on large graphs."""
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from scipy.sparse.linalg import ArpackNoConvergence, eigsh
+
+from graphdb_ext.arrays import FloatArray, IntArray, Sparse
+from graphdb_ext.numerics.metric import Metric
+
+# Up to this many nodes, every node is a landmark and eigenvectors come from a dense solver.
+_SMALL = 2000
+_LANDMARK_PAIRS = 2**25
+_KMEANS_SAMPLE = 50_000
+
+
+def landmark_count(nodes: int, dimensions: int) -> int:
+    """Return how many landmarks `principal_components` uses by default."""
+    return (
+        nodes if nodes <= _SMALL else min(nodes, max(32, 2 * dimensions, min(512, _LANDMARK_PAIRS // nodes)))
+    )
+
+
+def principal_components(
+    metric: Metric, rows: IntArray, dimensions: int, seed: int, landmarks: int | None = None
+) -> FloatArray:
+    """Return the leading principal components of the distances from `rows`, which share a component.
+
+    Each node is described by its distances to a random sample of landmarks. With all components kept, two
+    positions would lie as far apart as the root mean square difference of those distances.
+    """
+    count = min(len(rows), landmarks or landmark_count(len(rows), dimensions))
+    chosen = np.sort(np.random.default_rng(seed).choice(len(rows), count, replace=False))
+    table = metric.table("distance", rows, rows[chosen])
+    if count < len(rows):
+        # Only landmarks have a 0, which would set them apart from their own kind.
+        table[chosen, np.arange(count)] = np.partition(table[chosen], 1, axis=1)[:, 1]
+    table -= table.mean(axis=0)
+    axes = _leading(table.T @ table, min(dimensions, count))
+    return np.pad(table @ axes / np.sqrt(count), ((0, 0), (0, dimensions - axes.shape[1])))
+
+
+def spectral_coordinates(metric: Metric, rows: IntArray, arcs: Sparse, count: int, seed: int) -> FloatArray:
+    """Return the `count` leading eigenvectors of the normalised affinity, with rows scaled to length 1.
+
+    The affinity exp(−d) is kept on adjacent pairs: `arcs` is the adjacency among `rows`. Between all other
+    pairs it mostly tells how important the two nodes are, which would drown the communities.
+    """
+    pairs = scipy.sparse.triu(arcs + arcs.T, 1, format="coo")
+    sources, targets = rows[pairs.row], rows[pairs.col]
+    pairs.data = metric.affinity(sources, targets, metric.chains.between(sources, targets))
+    affinity = Sparse(pairs + pairs.T)
+    degrees = affinity.sum(axis=1)
+    scale = scipy.sparse.diags_array(np.where(degrees, degrees, 1) ** -0.5)
+    normalised = scale @ affinity @ scale
+    if len(rows) <= max(_SMALL // 4, 4 * count):
+        vectors = _leading(normalised.toarray(), count)
+    else:
+        start = np.random.default_rng(seed).standard_normal(len(rows))
+        try:
+            basis = min(len(rows), max(30, 3 * count))
+            vectors = eigsh(normalised, count, which="LA", v0=start, ncv=basis, tol=1e-5, maxiter=100)[1]
+        except ArpackNoConvergence:
+            # The walk mixes slowly, as on roads, and such graphs are cheap to factorise.
+            vectors = eigsh(normalised.tocsc(), count, sigma=1 + 1e-9, v0=start, tol=1e-5)[1]
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+
+
+def k_means(points: FloatArray, count: int, seed: int) -> IntArray:
+    """Return the best of ten runs of k-means, fitted on a sample if there are very many points."""
+    from sklearn.cluster import KMeans  # slow to import
+    from threadpoolctl import threadpool_limits
+
+    random = np.random.default_rng(seed)
+    sample = points[random.permutation(len(points))[: max(_KMEANS_SAMPLE, 20 * count)]]
+    count = min(count, len(np.unique(sample.round(9), axis=0)))
+    # Its sums depend on the number of threads.
+    with threadpool_limits(1):
+        return KMeans(count, n_init=10, random_state=int(random.integers(2**31))).fit(sample).predict(points)
+
+
+def _leading(symmetric: FloatArray, count: int) -> FloatArray:
+    """Return the eigenvectors of the greatest eigenvalues, each with its largest entry positive."""
+    vectors = scipy.linalg.eigh(symmetric, driver="evd")[1][:, : -count - 1 : -1]
+    return vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])

@@ -1,0 +1,1 @@
+"""Exact commute times, by state reduction."""
