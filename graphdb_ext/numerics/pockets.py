@@ -4,12 +4,14 @@ import heapq
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
+from scipy.sparse import diags_array
 
-from graphdb_ext.arrays import FloatArray, IntArray, Sparse
+from graphdb_ext.arrays import IntArray, Sparse
 
 MOST_CONDUCTANCE = 0.2
 MOST_TIE_WEIGHT = 3.0  # in mean degrees of a member
+MOST_TIES = 100  # that are listed
+_MOST_STEPS = 120  # followed from one node, so that a hub costs no more than a member of a clique
 _LEAK = 0.01  # the walk's chance to stop at a step, which keeps the local system well conditioned
 
 
@@ -24,17 +26,14 @@ class Pocket:
 
 
 class PocketFinder:
-    """Finds pockets in one undirected graph. Loops play no part. Not for use by two threads at once."""
+    """Finds pockets in one undirected graph. Loops play no part."""
 
     def __init__(self, undirected: Sparse) -> None:
         self._graph = undirected
-        self._arrays = undirected.indptr.astype(np.int64), undirected.indices, undirected.data
-        loopless = np.where(undirected.tocoo().row == undirected.indices, 0.0, undirected.data)
-        self._degrees = Sparse((loopless, undirected.indices, undirected.indptr), undirected.shape).sum(
-            axis=1
-        )
-        self._inflow = np.zeros(len(self._degrees))
-        self._places = np.full(len(self._degrees), -1)
+        if undirected.diagonal().any():
+            self._graph = undirected - diags_array(undirected.diagonal(), format="csr")
+        self._degrees = self._graph.sum(axis=1)
+        self._steps: dict[int, list[tuple[int, float]]] = {}
 
     def around(self, node: int, most: int) -> Pocket | None:
         """Return the pocket of at most `most` nodes in which `node` sits, if there is one.
@@ -45,9 +44,8 @@ class PocketFinder:
         """
         if most < 2:
             return None
-        region, weights = _explore(
-            *self._arrays, self._degrees, node, 2 * most + 20, self._inflow, self._places
-        )
+        region = self._explore(node, most + most // 2 + 20)
+        weights = self._graph[region][:, region].toarray()
         degrees = self._degrees[region]
         potentials = np.linalg.solve(
             np.eye(len(region)) - (1 - _LEAK) * weights / degrees[:, None], np.eye(len(region), 1)
@@ -65,45 +63,35 @@ class PocketFinder:
         arcs = self._graph[members].tocoo()
         ties = np.flatnonzero(~np.isin(arcs.col, members))
         ties = ties[np.argsort(-arcs.data[ties], kind="stable")]
-        return Pocket(members, members[arcs.row[ties]], arcs.col[ties], arcs.data[ties].sum() / volumes[last])
+        conductance, ties = arcs.data[ties].sum() / volumes[last], ties[:MOST_TIES]
+        return Pocket(members, members[arcs.row[ties]], arcs.col[ties], conductance)
 
+    def _explore(self, node: int, size: int) -> IntArray:
+        """Return `node`, then the nodes from which a walk is likeliest to reach it: at most `size` in all.
 
-@njit(cache=True, nogil=True)
-def _explore(
-    starts: IntArray,
-    targets: IntArray,
-    weights: FloatArray,
-    degrees: FloatArray,
-    node: int,
-    size: int,
-    inflow: FloatArray,
-    places: IntArray,
-) -> tuple[IntArray, FloatArray]:
-    """Return up to `size` nodes from which a walk is likely to reach `node`, and the weights between them.
+        A node's chance is guessed from those of its neighbours that were taken before it.
+        """
+        chances = {node: 1.0}
+        frontier = [(-1.0, node)]
+        region: dict[int, None] = {}
+        while frontier and len(region) < size:
+            row = heapq.heappop(frontier)[1]
+            if row in region:
+                continue
+            region[row] = None
+            chance = chances[row]
+            for other, step in self._steps_into(row):
+                if other not in region:
+                    chances[other] = grown = chances.get(other, 0.0) + chance * step
+                    heapq.heappush(frontier, (-grown, other))
+        return np.fromiter(region, np.int64)
 
-    `inflow` (all 0) and `places` (all −1) are scratch space, and are left as they were found.
-    """
-    region = np.empty(size, np.int64)
-    count = 0
-    frontier = [(-1.0, node)]
-    while frontier and count < size:
-        rank, row = heapq.heappop(frontier)
-        if places[row] >= 0:
-            continue
-        region[count], places[row] = row, count
-        count += 1
-        for arc in range(starts[row], starts[row + 1]):
-            other = np.int64(targets[arc])
-            # A hub has too many neighbours for a pocket to hold, and would cost more than all the rest.
-            if places[other] < 0 and starts[other + 1] - starts[other] <= size:
-                inflow[other] -= rank * weights[arc]
-                heapq.heappush(frontier, (-inflow[other] / degrees[other], other))
-    between = np.zeros((count, count))
-    for place in range(count):
-        for arc in range(starts[region[place]], starts[region[place] + 1]):
-            inflow[targets[arc]] = 0.0
-            if places[targets[arc]] not in (-1, place):
-                between[place, places[targets[arc]]] = weights[arc]
-    for place in range(count):
-        places[region[place]] = -1
-    return region[:count], between
+    def _steps_into(self, row: int) -> list[tuple[int, float]]:
+        """Return the neighbours that are likeliest to step to `row`, each with that chance."""
+        if row not in self._steps:
+            arcs = slice(*self._graph.indptr[row : row + 2])
+            others = self._graph.indices[arcs]
+            steps = self._graph.data[arcs] / self._degrees[others]
+            kept = np.argsort(-steps, kind="stable")[:_MOST_STEPS]
+            self._steps[row] = list(zip(others[kept].tolist(), steps[kept].tolist(), strict=True))
+        return self._steps[row]
