@@ -15,7 +15,12 @@ from graphdb_ext.errors import (
 )
 
 if TYPE_CHECKING:
+    from graphdb_ext.database import Database, connect
     from graphdb_ext.graph import Graph
+    from graphdb_ext.methods.cluster import cluster, clusters
+    from graphdb_ext.methods.hitting import hitting
+    from graphdb_ext.methods.outliers import outliers
+    from graphdb_ext.methods.prepare import prepare
 
 __all__ = [
     "AccuracyError",

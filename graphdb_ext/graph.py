@@ -27,13 +27,15 @@ class Graph:
     """A weighted directed graph. Make one with `Database.pull` or a `from_` method.
 
     Rows follow the sorted keys, so a tie that goes by row goes by key. `adjacency[i, j]` is the weight of the
-    arc from i to j: positive doubles, with sorted indices and no duplicates. `gamma` is set by `prepare`.
+    arc from i to j: positive doubles, with sorted indices and no duplicates. `gamma` is set by `prepare`,
+    and `points` says that the arcs join near points.
     """
 
     keys: pd.Index
     adjacency: Sparse
     attributes: FloatArray | Sparse | None = None
     gamma: float | None = None
+    points: bool = False
     origin: Origin | None = None
     summary: Summary = field(default_factory=lambda: Summary("graph"))
 
@@ -121,7 +123,7 @@ class Graph:
 
         if self.attributes is None:
             raise InputError("The graph has no attributes to use as points. Pull it with `attributes`.")
-        return replace(self, adjacency=neighbor_graph(self.attributes, k))
+        return replace(self, adjacency=neighbor_graph(self.attributes, k), points=True)
 
     @cached_property
     def undirected(self) -> Sparse:

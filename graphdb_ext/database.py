@@ -1,0 +1,85 @@
+"""The library's face towards Neo4j: it joins the database layer and the methods."""
+
+from typing import Any, Self
+
+import pandas as pd
+
+from graphdb_ext.db import catalogue, write
+from graphdb_ext.db.claim import claimed
+from graphdb_ext.db.connection import Connection
+from graphdb_ext.db.names import check_name
+from graphdb_ext.db.plan import WriteOptions, writable_origin
+from graphdb_ext.db.pull import pull
+from graphdb_ext.db.queries import run_query
+from graphdb_ext.db.selection import Names, Selection
+from graphdb_ext.errors import InputError
+from graphdb_ext.graph import Graph
+from graphdb_ext.options import check_options, options_of
+from graphdb_ext.results import Result
+from graphdb_ext.summary import Summary
+
+
+class Database:
+    """One Neo4j database. Make it with `connect`, and close it or use it in a `with` block."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the driver, unless it was passed to `connect`."""
+        self.connection.close()
+
+    def pull(self, nodes: Names = None, relationships: Names = None, **options: Any) -> Graph:
+        """Read a subgraph into memory. `Selection` lists the options.
+
+        Raises `InputError` for an unknown name, an empty selection, or a bad key, weight or attribute.
+        """
+        return pull(self.connection, Selection.of(nodes=nodes, relationships=relationships, **options))
+
+    def write(self, result: Result, name: str, **options: Any) -> Summary:
+        """Store `result` in the properties `<name>_<field>`, in place of that name's earlier values.
+
+        `WriteOptions` lists the options. Raises `ConflictError` rather than overwrite the user's data, and
+        `AlreadyRunningError` if another run holds the name.
+        """
+        check_name(name)
+        checked = WriteOptions(**check_options(options_of(WriteOptions), options))
+        if not isinstance(result, Result):
+            raise InputError(
+                f"Cannot write a {type(result).__name__}. Give the result of a method, such as gx.hitting."
+            )
+        enrichment = result.enrichment()
+        writable_origin(enrichment.graph)
+        with claimed(self.connection, name) as claim:
+            return write.write(claim, enrichment, checked)
+
+    def query(self, helper: str, /, **arguments: Any) -> pd.DataFrame:
+        """Run a helper query, such as `query("nearest", name="routes", node="JFK")`."""
+        return run_query(self.connection, helper, **arguments)
+
+    def status(self) -> pd.DataFrame:
+        """Return each enrichment's state, freshness and recent runs."""
+        return pd.DataFrame(catalogue.status(self.connection))
+
+    def clean(self, name: str) -> Summary:
+        """Remove an enrichment: its properties, relationships, indexes and catalogue node."""
+        catalogue.entry(self.connection, name)
+        with claimed(self.connection, name) as claim:
+            return write.clean(claim)
+
+
+def connect(
+    uri: str | None = None, auth: Any = None, *, database: str | None = None, driver: Any = None
+) -> Database:
+    """Connect to Neo4j, and check that it answers.
+
+    What is not given comes from NEO4J_URI, NEO4J_USERNAME, NEO4J_PASSWORD and NEO4J_DATABASE. With no username
+    or password there is no authentication. A `driver` of your own is used as it is, and stays open.
+    """
+    return Database(Connection.open(uri, auth, database, driver))
