@@ -9,7 +9,12 @@ from graphdb_ext.arrays import FloatArray, IntArray, Sparse
 from graphdb_ext.graph import Graph
 from graphdb_ext.numerics.bottlenecks import Bottlenecks, find_bottlenecks
 from graphdb_ext.numerics.components import Components, by_size
-from graphdb_ext.numerics.embedding import k_means, principal_components, spectral_coordinates
+from graphdb_ext.numerics.embedding import (
+    excess_coordinates,
+    k_means,
+    principal_components,
+    spectral_coordinates,
+)
 from graphdb_ext.numerics.exact.base import row_normalized
 from graphdb_ext.numerics.metric import Metric
 from graphdb_ext.numerics.pair_vectors import PairVectors, pair_vectors, vector_errors
@@ -51,7 +56,7 @@ def find_structure(
             if settings["community_method"] == "spectral":
                 points = spectral_coordinates(metric, rows, graph.adjacency[rows][:, rows], count, seed)
             else:
-                points = principal_components(metric, rows, max(2, count - 1), seed)
+                points = excess_coordinates(metric, rows, count, seed)
             groups = by_size(k_means(points, count, seed))
             found.communities = np.full(len(graph), -1)
             found.communities[rows] = groups.labels

@@ -17,9 +17,11 @@ from graphdb_ext.numerics.teleport import Watched, with_virtual_node
 
 Method: TypeAlias = Literal["auto", "exact", "sketch"]
 
-# "auto" is exact up to the work of a dense chain of this size, shared among the large components.
+# The operations that "auto" spends on exact solves. The large components share the first amount, and each
+# gets more for its arcs, which make a sketch dearer, up to the work of a full table of _DENSE_NODES.
+_SHARED_BUDGET = 1e12
+_ARC_BUDGET = 1e5
 _DENSE_NODES = 12_000
-_BUDGET = 2.0 * _DENSE_NODES**3
 # Components up to this size are solved in stacks, of at most so many entries.
 _STACKED = 256
 _STACK_ENTRIES = 2**22
@@ -178,7 +180,7 @@ class Chains:
         if size <= (_TOO_SMALL_TO_SKETCH if self._method == "sketch" else _STACKED):
             exact = Tables(weights, size, symmetric)
         elif self._method != "sketch":
-            budget = np.inf if self._method == "exact" else _BUDGET * max(share, 0.03)
+            budget = np.inf if self._method == "exact" else _budget(weights.nnz, share)
             exact = exact_commute_times(weights, symmetric, budget)
         if exact is not None:
             return Part(rows, size, exact, sketched=False)
@@ -190,6 +192,10 @@ class Chains:
         return Part(rows, size, times, sketched=True)
 
 
+def _budget(arcs: int, share: float = 1.0) -> float:
+    return min(_SHARED_BUDGET * max(share, 0.03) + _ARC_BUDGET * arcs, 2.0 * _DENSE_NODES**3)
+
+
 def _runs(sizes: IntArray) -> list[tuple[int, int]]:
     """Return each size with its count, the largest first."""
     distinct, counts = np.unique(sizes, return_counts=True)
@@ -198,8 +204,11 @@ def _runs(sizes: IntArray) -> list[tuple[int, int]]:
 
 def peak_memory(nodes: int, arcs: int, method: Method = "auto", columns: int | None = None) -> int:
     """Return the bytes that `Chains` may need for a graph of one component with these counts."""
-    exact = TABLE_BYTES * (nodes if method == "exact" else min(nodes, _DENSE_NODES)) ** 2 + 24 * arcs
-    sketch = 150 * arcs + 28 * (columns or 128) * nodes
-    if method == "auto":
-        return exact if nodes <= _DENSE_NODES else max(exact, sketch)
-    return exact if method == "exact" else sketch
+    table = nodes if method == "exact" else min(nodes, int((_budget(arcs) / 2) ** (1 / 3)))
+    exact = TABLE_BYTES * table**2 + 24 * arcs
+    if method != "sketch" and table == nodes:
+        return exact
+    from graphdb_ext.numerics.sketch import estimate_memory
+
+    sketch = estimate_memory(nodes, arcs, symmetric=False, columns=columns)
+    return sketch if method == "sketch" else max(exact, sketch)

@@ -6,19 +6,13 @@ import scipy.sparse
 from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 
 from graphdb_ext.arrays import FloatArray, IntArray, Sparse
+from graphdb_ext.memory import require_memory
 from graphdb_ext.numerics.metric import Metric
 
 # Up to this many nodes, every node is a landmark and eigenvectors come from a dense solver.
 _SMALL = 2000
 _LANDMARK_PAIRS = 2**25
 _KMEANS_SAMPLE = 50_000
-
-
-def landmark_count(nodes: int, dimensions: int) -> int:
-    """Return how many landmarks `principal_components` uses by default."""
-    return (
-        nodes if nodes <= _SMALL else min(nodes, max(32, 2 * dimensions, min(512, _LANDMARK_PAIRS // nodes)))
-    )
 
 
 def principal_components(
@@ -29,15 +23,21 @@ def principal_components(
     Each node is described by its distances to a random sample of landmarks. With all components kept, two
     positions would lie as far apart as the root mean square difference of those distances.
     """
-    count = min(len(rows), landmarks or landmark_count(len(rows), dimensions))
-    chosen = np.sort(np.random.default_rng(seed).choice(len(rows), count, replace=False))
+    chosen = _landmarks(len(rows), dimensions, seed, landmarks)
     table = metric.table("distance", rows, rows[chosen])
-    if count < len(rows):
+    if len(chosen) < len(rows):
         # Only landmarks have a 0, which would set them apart from their own kind.
-        table[chosen, np.arange(count)] = np.partition(table[chosen], 1, axis=1)[:, 1]
-    table -= table.mean(axis=0)
-    axes = _leading(table.T @ table, min(dimensions, count))
-    return np.pad(table @ axes / np.sqrt(count), ((0, 0), (0, dimensions - axes.shape[1])))
+        table[chosen, np.arange(len(chosen))] = np.partition(table[chosen], 1, axis=1)[:, 1]
+    return _projected(table, dimensions)
+
+
+def excess_coordinates(metric: Metric, rows: IntArray, count: int, seed: int) -> FloatArray:
+    """Return `count` principal components of the excess distances, with rows scaled to length 1.
+
+    The components of the distances themselves follow importance, unless all degrees are nearly equal.
+    """
+    table = metric.table("excess", rows, rows[_landmarks(len(rows), count, seed)])
+    return _unit_rows(_projected(table, count))
 
 
 def spectral_coordinates(metric: Metric, rows: IntArray, arcs: Sparse, count: int, seed: int) -> FloatArray:
@@ -63,7 +63,7 @@ def spectral_coordinates(metric: Metric, rows: IntArray, arcs: Sparse, count: in
         except ArpackNoConvergence:
             # The walk mixes slowly, as on roads, and such graphs are cheap to factorise.
             vectors = eigsh(normalised.tocsc(), count, sigma=1 + 1e-9, v0=start, tol=1e-5)[1]
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+    return _unit_rows(vectors)
 
 
 def k_means(points: FloatArray, count: int, seed: int) -> IntArray:
@@ -77,6 +77,25 @@ def k_means(points: FloatArray, count: int, seed: int) -> IntArray:
     # Its sums depend on the number of threads.
     with threadpool_limits(1):
         return KMeans(count, n_init=10, random_state=int(random.integers(2**31))).fit(sample).predict(points)
+
+
+def _landmarks(nodes: int, dimensions: int, seed: int, count: int | None = None) -> IntArray:
+    if count is None:
+        count = nodes if nodes <= _SMALL else max(32, 8 * dimensions, min(1024, _LANDMARK_PAIRS // nodes))
+    count = min(count, nodes)
+    require_memory(8 * nodes * count, f"Placing {nodes:,} nodes in {dimensions} dimensions", "Ask for fewer.")
+    return np.sort(np.random.default_rng(seed).choice(nodes, count, replace=False))
+
+
+def _projected(table: FloatArray, dimensions: int) -> FloatArray:
+    table -= table.mean(axis=0)
+    axes = _leading(table.T @ table, min(dimensions, table.shape[1])) / np.sqrt(table.shape[1])
+    return np.pad(table @ axes, ((0, 0), (0, dimensions - axes.shape[1])))
+
+
+def _unit_rows(points: FloatArray) -> FloatArray:
+    lengths = np.linalg.norm(points, axis=1, keepdims=True)
+    return points / np.maximum(lengths, 1e-12)
 
 
 def _leading(symmetric: FloatArray, count: int) -> FloatArray:

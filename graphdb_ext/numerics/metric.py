@@ -50,13 +50,20 @@ class Metric:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(times, 1 - times / (self._mean_passage[sources] + self._mean_passage[targets]), 1)
 
+    def excess(self, sources: IntArray, targets: IntArray, times: FloatArray) -> FloatArray:
+        """d less its value for unrelated nodes of the same importance: ln(1 − relatedness), or 0."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            unrelated = self._mean_passage[sources] + self._mean_passage[targets]
+            return np.where(times, np.log(times / unrelated), 0)
+
     def table(self, quantity: str, sources: IntArray, targets: IntArray) -> FloatArray:
         """Return the quantity of that name from each of `sources` to each of `targets`."""
         found = np.empty((len(sources), len(targets)))
-        step = max(1, _PAIRS_AT_ONCE // max(1, len(targets)))
-        for start in range(0, len(sources), step):
-            block = sources[start : start + step]
-            pairs = np.repeat(block, len(targets)), np.tile(targets, len(block))
-            values = getattr(self, quantity)(*pairs, self.chains.between(*pairs))
-            found[start : start + step] = values.reshape(len(block), -1)
+        # An exact chain pays for each distinct node on one side, so the targets are cut into blocks.
+        step = max(1, _PAIRS_AT_ONCE // max(1, len(sources)))
+        for start in range(0, len(targets), step):
+            block = targets[start : start + step]
+            theirs, own = np.repeat(block, len(sources)), np.tile(sources, len(block))
+            values = getattr(self, quantity)(own, theirs, self.chains.between(theirs, own))
+            found[:, start : start + step] = values.reshape(len(block), -1).T
         return found

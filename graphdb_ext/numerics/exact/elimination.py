@@ -65,7 +65,8 @@ def eliminate(weights: Sparse, symmetric: bool, ground: int) -> Elimination:
     totals = rates.sum(axis=1)
     rates = _without_loops(rates)
     # Equal degrees are told apart at random: by row, a path would lose one state a round.
-    shuffle = np.random.default_rng(0).permutation(size)
+    # The seed is unusual, so that it cannot undo a shuffle of the caller's.
+    shuffle = np.random.default_rng(0x9E3779B97F4A7C15).permutation(size)
     left = np.arange(size)
     rounds = []
     while len(left) > 1:

@@ -5,6 +5,7 @@ import numpy as np
 from graphdb_ext.arrays import FloatArray, IntArray, Sparse
 from graphdb_ext.numerics.exact.base import ExactTimes, require_range, well_conditioned
 from graphdb_ext.numerics.exact.reduction import ground, passage_times
+from graphdb_ext.parallel import on_threads
 
 _TILE = 192
 
@@ -65,11 +66,19 @@ def _through_green(table: FloatArray, symmetric: bool) -> tuple[FloatArray, Floa
     own = table.diagonal(axis1=1, axis2=2).copy()
     pulls = (table @ stationary[:, :, None])[:, :, 0] + (stationary[:, None] @ table)[:, 0]
     mean_passage = (own - pulls + (pulls * stationary).sum(axis=1, keepdims=True) / 2) * volume
-    for rows, columns in _tiles(table.shape[1]):
-        tile = own[:, rows, None] + own[:, None, columns]
-        tile -= table[:, rows, columns] + table[:, columns, rows].mT
-        tile *= volume[:, :, None]
-        table[:, rows, columns], table[:, columns, rows] = tile, tile.mT
+
+    def convert(_: None, start: int) -> None:
+        """Turn G into C along one band, in squares that can be transposed within the cache."""
+        rows = slice(start, start + _TILE)
+        for columns in (slice(at, at + _TILE) for at in range(start, size, _TILE)):
+            with np.errstate(all="ignore"):
+                tile = own[:, rows, None] + own[:, None, columns]
+                tile -= table[:, rows, columns] + table[:, columns, rows].mT
+                tile *= volume[:, :, None]
+            table[:, rows, columns], table[:, columns, rows] = tile, tile.mT
+
+    size = table.shape[1]
+    list(on_threads(convert, None, range(0, size, _TILE)))
     return stationary, mean_passage, (stationary * own * volume).max(axis=1)
 
 
@@ -81,9 +90,3 @@ def _through_passage_times(steps: FloatArray) -> tuple[FloatArray, FloatArray, F
     stationary = 1 / (1 + np.einsum("cjk,ckj->cj", steps, times))
     mean_passage = (stationary[:, None] @ times)[:, 0]
     return np.add(times, times.mT, out=steps), stationary, mean_passage
-
-
-def _tiles(size: int) -> list[tuple[slice, slice]]:
-    """Cover the upper triangle with squares that can be transposed within the cache."""
-    bands = [slice(start, start + _TILE) for start in range(0, size, _TILE)]
-    return [(rows, columns) for at, rows in enumerate(bands) for columns in bands[at:]]
