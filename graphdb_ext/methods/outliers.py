@@ -67,7 +67,7 @@ def outliers(
     with stage("commute times", timings=timings):
         chains = Chains(graph.undirected, True, method, columns, random_state, projection=projection)
         scores = OutlierScores(chains, graph.undirected.sum(axis=1), chains.components.labels, k, trap_k)
-    sample = scores.eligible
+    sample: IntArray = scores.eligible
     recheck = recheck if chains.sketched[sample].any() else 0
     with stage("scores", None if top_n else len(sample), timings) as advance:
         if top_n and len(sample):
@@ -83,7 +83,7 @@ def outliers(
     cut_off = scores.sizes <= k
     correlation = _degree_correlation(scores.values[0, sample], scores.degrees[sample])
     by_degree = correlation is not None and correlation >= _DEGREE_BOUND
-    lead: ScoreName = "trap" if by_degree and not getattr(graph, "points", False) else "score"
+    lead: ScoreName = "trap" if by_degree and not graph.points else "score"
     notes = []
     if lead == "trap":
         notes.append(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba import njit
@@ -27,12 +27,13 @@ class PointSearch:
     def __init__(self, points: Points) -> None:
         size, width = points.shape
         self._by_tree = width <= TREE_DIMENSIONS or size * size * width <= _SMALL_WORK
-        if self._by_tree and isinstance(points, Sparse):
+        if self._by_tree and not isinstance(points, np.ndarray):
             points = points.toarray()
         self._points = points
+        self._rough: Any
         if self._by_tree:
             return
-        if isinstance(points, Sparse):
+        if not isinstance(points, np.ndarray):
             self._stored = points.data, points.indices.astype(np.int64), points.indptr.astype(np.int64)
             self._rough = points.astype(np.float32)
             squares, terms = points.multiply(points).sum(axis=1), np.diff(points.indptr).max()
@@ -72,7 +73,7 @@ class PointSearch:
 
     def _scan_search(self, among: IntArray, k: int) -> Callable[[IntArray], Found]:
         tiles = [(rows, self._rough[rows]) for rows in np.split(among, range(_TILE, len(among), _TILE))]
-        sparse = isinstance(self._rough, Sparse)
+        sparse = not isinstance(self._rough, np.ndarray)
         if sparse:
             tiles = [(rows, tile.tocsc()) for rows, tile in tiles]
 

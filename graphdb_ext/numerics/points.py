@@ -44,7 +44,7 @@ def neighbor_graph(X: Points, k: int) -> Sparse:
 def _rescaled(X: Points) -> tuple[Points, int]:
     """Return `X` times a power of two that keeps squares in range, which rounds nothing, and the exponent."""
     exponent = 40 - int(np.frexp(max(X.max(), -X.min()))[1])
-    if not isinstance(X, Sparse):
+    if isinstance(X, np.ndarray):
         return np.ldexp(X, exponent, dtype=np.float64, order="C") + 0.0, exponent  # −0 becomes 0
     points = X.astype(np.float64)
     points.sum_duplicates()
@@ -55,7 +55,7 @@ def _rescaled(X: Points) -> tuple[Points, int]:
 
 
 def _first_occurrences(points: Points) -> IntArray:
-    if isinstance(points, Sparse):
+    if not isinstance(points, np.ndarray):
         spans = map(slice, points.indptr[:-1], points.indptr[1:])
         contents = [points.indices[span].tobytes() + points.data[span].tobytes() for span in spans]
     else:
@@ -81,7 +81,7 @@ def _edges(points: Points, k: int) -> Edges:
     # A point is among the nearest of another if it does not come after the last of them.
     reach, last = distances[:, -1][near], near[:, -1][near]
     mutual = (rows[:, None] < near) & ((distances < reach) | ((distances == reach) & (rows[:, None] <= last)))
-    edges = [(np.nonzero(mutual)[0], near[mutual], distances[mutual])]
+    edges: list[Edges] = [(np.nonzero(mutual)[0], near[mutual], distances[mutual])]
     edges += _bridges(search, near, distances, _merged(rows, *edges[0][:2]))
     starts, ends, lengths = map(np.concatenate, zip(*edges, strict=True))
     return starts, ends, lengths
