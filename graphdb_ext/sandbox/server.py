@@ -175,7 +175,12 @@ class Sandbox:
         return self.home
 
     def _install_plugins(self, folder: Path) -> None:
+        from graphdb_ext.plugin import build  # which imports this package for its Java
+
         folder.mkdir(exist_ok=True)
+        (folder / build.JAR_NAME).unlink(missing_ok=True)
+        if self._plugin:
+            build.build_plugin(folder)
         for jar in self._extra_jars:
             shutil.copyfile(jar, folder / jar.name)
 

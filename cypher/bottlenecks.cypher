@@ -1,0 +1,27 @@
+// The bottleneck classes, largest first: sets of nodes that every cycle passes together or not at all.
+//
+// @method hitting
+// @param name STRING: The enrichment's name.
+// @param limit INTEGER = 20: The most classes to return; null for all.
+// @column bottleneck INTEGER: The class's id.
+// @column size INTEGER: How many members it has.
+// @column members LIST: Their keys, in the order in which a walk meets them.
+// @column stationary FLOAT: The share of a walk's time that is spent in the class.
+{{> enrichment}}
+WITH e, {{> limit}} AS most
+WHERE date('gdx: ' + CASE WHEN NOT e.name + '_bottleneck' IN e.node_properties
+  THEN 'The enrichment `' + e.name + '` has no bottleneck classes stored. Run it again with the option `bottlenecks`.'
+END) IS NULL
+CALL (most) {
+  {{#each UNION}}
+  MATCH (node:{{label}})
+  WHERE node.{{_bottleneck}} < most AND node.{{_gdx}}
+  RETURN node
+  {{/each}}
+}
+WITH node
+ORDER BY node.{{_bottleneck_position}}
+WITH node.{{_bottleneck}} AS bottleneck, count(*) AS size, collect({{> key}}) AS members,
+  sum(node.{{_stationary}}) AS stationary
+RETURN {{columns}}
+ORDER BY bottleneck

@@ -1,0 +1,27 @@
+// A node's stored nearest nodes by the hitting metric, nearest first.
+//
+// @method hitting
+// @param name STRING: The enrichment's name.
+// @param node ANY: The node's key, or the node itself.
+// @param limit INTEGER = null: The most rows to return; all by default.
+// @column node NODE: The neighbour; null if it has been deleted since the run.
+// @column key ANY: Its key.
+// @column rank INTEGER: 1 for the nearest.
+// @column distance FLOAT: The hitting distance.
+// @column relatedness FLOAT: The relatedness, if the neighbours were chosen by it.
+{{> enrichment}}
+WITH {node: $node}.node AS given
+{{> enriched_node}}
+WITH node.{{_near}} AS near, node.{{_near_distance}} AS distances, node.{{_near_relatedness}} AS related
+UNWIND range(1, size(coalesce(near, []))) AS rank
+WITH rank, near[rank - 1] AS key, distances[rank - 1] AS distance, related[rank - 1] AS relatedness
+LIMIT {{> limit}}
+CALL (key) {
+  WITH [key] AS keys
+  {{> nodes}}
+  WITH node WHERE node.{{_gdx}}
+  RETURN collect(node) AS found
+}
+WITH found[0] AS node, key, rank, distance, relatedness
+RETURN {{columns}}
+ORDER BY rank

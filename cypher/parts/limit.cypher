@@ -1,0 +1,2 @@
+// An expression: the most rows to return.
+coalesce(toInteger($limit), 2147483647)

@@ -1,0 +1,7 @@
+// Run before a helper that takes a name, to learn what to write into its template.
+OPTIONAL MATCH (e:GdxEnrichment {name: $name})
+WITH e
+WHERE date('gdx: ' + CASE
+  {{> faults}}
+END) IS NULL
+RETURN {{> scopes}} AS scopes

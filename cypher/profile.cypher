@@ -1,0 +1,46 @@
+// All that the enrichments have stored on a node, but for vectors. One that is not ready gives only its state.
+//
+// @param node ANY: The node's key, with or without "Label:" before it, or the node itself.
+// @column node NODE: The node. A key without a label may match several.
+// @column label STRING: Its label in the enrichment.
+// @column enrichment STRING: The enrichment's name.
+// @column method STRING: The method that made it.
+// @column state STRING: ready, unfinished (half-written), or newer format.
+// @column field STRING: The stored field; null unless the enrichment is ready.
+// @column value ANY: Its value.
+WITH {node: $node}.node AS given
+WHERE date(CASE WHEN {{> all_scopes}} <> {{> written_scopes}}
+  THEN 'gdx: This text was made for other labels or keys. Print it again.'
+END) IS NULL
+WITH given, {{> text}} AS text
+CALL (given, text) {
+  WITH CASE WHEN given IS :: NODE NOT NULL THEN [] ELSE [
+    {{#each ,}}{{'prefix}} + text,
+    CASE WHEN text STARTS WITH {{'label}} + ':' THEN {{'prefix}} + substring(text, size({{'label}}) + 1) END{{/each}}
+  ] END AS keys
+  {{> nodes}}
+  RETURN collect(node) AS keyed
+}
+WITH text, CASE WHEN given IS :: NODE NOT NULL THEN [given] ELSE keyed END AS found
+WHERE date('gdx: ' + CASE WHEN found = []
+  THEN 'No node has the key `' + coalesce(text, 'null') + '`. Give a key that an enrichment uses.'
+END) IS NULL
+UNWIND found AS node
+MATCH (e:GdxEnrichment)
+WITH node, e, CASE WHEN e.format = 1 THEN e.state ELSE 'newer format' END AS state
+WITH node, e, state, CASE WHEN e.format = 1 THEN
+  [label IN e.labels WHERE label IN labels(node) OR (label = '' AND labels(node) = [])][0]
+END AS label
+WHERE CASE state
+  WHEN 'ready' THEN label IS NOT NULL AND node[e.name + '_gdx']
+  WHEN 'unfinished' THEN label IS NOT NULL OR node[e.name + '_gdx']
+  ELSE state <> 'empty'
+END
+UNWIND CASE state WHEN 'ready' THEN e.node_properties ELSE [null] END AS property
+WITH node, label, e.name AS enrichment, e.method AS method, state, property,
+  substring(property, size(e.name) + 1) AS field
+WHERE field IS NULL OR NOT field IN ['gdx', 'embedding', 'vector', 'vector_in', 'vector_out', 'vector_self']
+WITH node, label, enrichment, method, state, field, CASE WHEN field IS NOT NULL THEN node[property] END AS value
+WHERE field IS NULL OR value IS NOT NULL
+RETURN {{columns}}
+ORDER BY label, enrichment, field

@@ -1,0 +1,40 @@
+// The most outlying nodes by either score.
+//
+// @method outliers
+// @param name STRING: The enrichment's name.
+// @param by STRING = auto: score, trap, or auto for the one that suits the graph.
+// @param limit INTEGER = 20: The most rows to return; null for all that have a rank, which is up to 1,000.
+// @column node NODE: The outlier.
+// @column key ANY: Its key.
+// @column rank INTEGER: 1 for the most outlying.
+// @column score FLOAT: The mean commute time to its nearest nodes.
+// @column trap FLOAT: How often a walk comes back before it gets away.
+// @column degree FLOAT: Its weighted degree.
+// @column ranked_by STRING: The score that gave the rank.
+{{> enrichment}}
+WITH e, CASE coalesce($by, 'auto') WHEN 'auto' THEN e.lead ELSE $by END AS ranked_by, {{> limit}} AS most
+WHERE date('gdx: ' + CASE
+  WHEN NOT ranked_by IN ['score', 'trap'] THEN 'Outliers are not ranked by `' + ranked_by + '`. Use score or trap.'
+  WHEN toInteger($limit) > 1000 AND e.node_count - e.cut_off_count > 1000
+    THEN 'Only the top 1,000 outliers have a rank. Lower `limit`, or sort by the stored score.'
+END) IS NULL
+WITH ranked_by,
+  CASE ranked_by WHEN 'score' THEN most ELSE 0 END AS by_score,
+  CASE ranked_by WHEN 'trap' THEN most ELSE 0 END AS by_trap
+CALL (by_score, by_trap) {
+  {{#each UNION}}
+  MATCH (node:{{label}})
+  WHERE node.{{_score_rank}} <= by_score
+  RETURN node, node.{{_score_rank}} AS rank
+  UNION
+  MATCH (node:{{label}})
+  WHERE node.{{_trap_rank}} <= by_trap
+  RETURN node, node.{{_trap_rank}} AS rank
+  {{/each}}
+}
+WITH node, rank, ranked_by, {{> key}} AS key, node.{{_score}} AS score, node.{{_trap}} AS trap,
+  node.{{_degree}} AS degree
+WHERE node.{{_gdx}}
+RETURN {{columns}}
+ORDER BY rank
+LIMIT {{> limit}}

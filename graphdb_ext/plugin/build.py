@@ -1,0 +1,65 @@
+"""Compiling the plugin, with neither a JDK nor Maven."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+import zipfile
+from pathlib import Path
+
+from graphdb_ext.errors import Error, InputError
+from graphdb_ext.plugin.source import procedures_source
+from graphdb_ext.progress import stage
+from graphdb_ext.sandbox import jars
+
+# It has no version in it, so that an upgrade replaces the old jar rather than clashing with it.
+JAR_NAME = "graphdb-ext-plugin.jar"
+_COMPILER_LOCK = jars.LOCKS / "compiler.lock"
+
+
+def build_plugin(folder: str | Path = ".") -> Path:
+    """Write the plugin's jar into `folder`, and return its path. It loads on Neo4j 5.26 and later."""
+    built, target = cached_plugin(), Path(folder).expanduser() / JAR_NAME
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(built, target)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}. Choose another folder.") from error
+    return target
+
+
+def cached_plugin() -> Path:
+    """Return the jar in the cache, after compiling it if the templates or the shim have changed."""
+    sources = {
+        "Procedures.java": procedures_source(),
+        "Templates.java": Path(__file__).with_name("Templates.java").read_text(encoding="utf-8"),
+    }
+    digest = hashlib.sha256("".join([*sources.values(), _COMPILER_LOCK.read_text()]).encode()).hexdigest()
+    jar = jars.cache_folder() / "plugins" / digest[:16] / JAR_NAME
+    if not jar.exists():
+        jar.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=jar.parent) as scratch:
+            _compile(sources, Path(scratch)).replace(jar)
+    return jar
+
+
+def _compile(sources: dict[str, str], folder: Path) -> Path:
+    java = jars.java()
+    compiler, *interfaces = jars.locked_jars(_COMPILER_LOCK)
+    for name, source in sources.items():
+        (folder / name).write_text(source, encoding="utf-8")
+    command = [
+        *(str(java), "-XX:TieredStopAtLevel=1", "-jar", str(compiler)),
+        *("-source", "17", "-target", "17", "-proc:none", "-nowarn", "-encoding", "UTF-8"),
+        *("-cp", os.pathsep.join(map(str, interfaces)), "-d", "classes", *sources),
+    ]
+    with stage("Compiling the plugin"):
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise Error(f"The plugin did not compile: {' '.join(done.stderr.split())[:600]}")
+    with zipfile.ZipFile(folder / JAR_NAME, "w") as jar:
+        for file in sorted((folder / "classes" / "gdx").iterdir()):
+            # ZipInfo's fixed date makes every build give the same bytes.
+            jar.writestr(zipfile.ZipInfo(f"gdx/{file.name}"), file.read_bytes(), zipfile.ZIP_DEFLATED)
+    return folder / JAR_NAME
