@@ -88,7 +88,7 @@ def _read_helper(file: Path) -> Helper:
     )
     columns = tuple(Column(*found) for found in _COLUMN.findall(text))
     description = text.splitlines()[0].removeprefix("// ")
-    return Helper(file.stem, description, method, parameters, columns, _expand(text, method))
+    return Helper(file.stem, description, method, parameters, columns, expand(text, method))
 
 
 def _default(text: str) -> int | str | None:
@@ -97,10 +97,10 @@ def _default(text: str) -> int | str | None:
 
 @cache
 def _part(name: str, method: str | None) -> str:
-    return _expand((FOLDER / "parts" / f"{name}.cypher").read_text(encoding="utf-8"), method)
+    return expand((FOLDER / "parts" / f"{name}.cypher").read_text(encoding="utf-8"), method)
 
 
-def _expand(text: str, method: str | None) -> str:
+def expand(text: str, method: str | None) -> str:
     """Drop the comments, and put in the parts, indented like the line that names them."""
 
     def expand_line(line: str) -> str:

@@ -63,6 +63,11 @@ def release_of(version: str) -> str:
     return matching[-1]
 
 
+def server_jars(version: str) -> list[Path]:
+    """Return the class path of a Neo4j release."""
+    return locked_jars(LOCKS / f"neo4j-{release_of(version)}.lock")
+
+
 def locked_jars(lock: Path) -> list[Path]:
     """Return the jars that `lock` lists, in its order, after fetching those that the cache lacks.
 

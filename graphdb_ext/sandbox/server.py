@@ -58,6 +58,9 @@ class Sandbox:
         for port in (bolt_port, http_port):
             if port is not None and not 0 < port < 2**16:
                 raise InputError(f"There is no port {port}. Choose one from 1 to 65535, or leave it out.")
+        for file in (*extra_jars, *([java] if java else [])):
+            if not Path(file).is_file():
+                raise InputError(f"There is no such file as {file}. Give its full path.")
         self.version = jars.release_of(version)
         self.settings = dict(settings or {})
         self.home = Path(home).expanduser().resolve() if home is not None else None
@@ -67,7 +70,11 @@ class Sandbox:
         self._password = password
         self._plugin = plugin
         self._extra_jars = [Path(jar).resolve() for jar in extra_jars]
-        self._java = [str(java or jars.java()), *([f"-Xmx{heap}"] if heap else []), *java_options]
+        self._java = [
+            str(Path(java).absolute() if java else jars.java()),
+            *([f"-Xmx{heap}"] if heap else []),
+            *java_options,
+        ]
         self._server: psutil.Popen | None = None
         self._watchdog: subprocess.Popen[bytes] | None = None
 
@@ -97,7 +104,7 @@ class Sandbox:
         if self.pid:
             return self
         settings = files.server_settings(self.version, self.bolt_port, self.http_port, self.settings)
-        class_path = jars.locked_jars(jars.LOCKS / f"neo4j-{self.version}.lock")
+        class_path = jars.server_jars(self.version)
         if self.http_port:
             class_path += jars.locked_jars(jars.LOCKS / "browser.lock")
         for port in filter(None, (self.bolt_port, self.http_port)):
