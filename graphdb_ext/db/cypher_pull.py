@@ -4,6 +4,7 @@ from graphdb_ext.db.batches import streamed
 from graphdb_ext.db.connection import Connection
 from graphdb_ext.db.names import LINK_PROPERTY, quote
 from graphdb_ext.db.projection import Projection
+from graphdb_ext.db.selection import Selection
 from graphdb_ext.errors import InputError
 
 _OPTIONAL = ("relationship", "weight")
@@ -15,14 +16,14 @@ def read_query(connection: Connection, projection: Projection) -> dict[str, list
     A row without a target only adds its source. Where there is no relationship, `id` is a row number.
     """
     selection = projection.selection
-    query = (selection.cypher or "").strip().removesuffix(";")
+    query = _text(selection)
     returned = connection.transact(lambda tx: tx.run(f"EXPLAIN {query}", projection.parameters).keys())
     if set(returned).difference(_OPTIONAL) != {"source", "target"}:
         raise InputError(
             f"The query returns {', '.join(returned) or 'nothing'}. It must return the nodes `source` and `target`, "
             "and may return `relationship` and `weight`."
         )
-    match = f"CALL () {{\n{query}\n}}"
+    match = subquery(selection)
     expressions = {"source": "elementId(source)", "target": "elementId(target)"}
     if "relationship" in returned:
         match += f"\nWITH * WHERE relationship.{LINK_PROPERTY} IS NULL"
@@ -42,3 +43,12 @@ def read_query(connection: Connection, projection: Projection) -> dict[str, list
     absent = [False] * len(columns["source"])
     columns = {"id": absent, "type": absent, "start": absent, "end": absent} | columns
     return columns | {"id": [name or str(row) for row, name in enumerate(columns["id"])]}
+
+
+def subquery(selection: Selection) -> str:
+    """Return the user's query as a clause that others can follow."""
+    return f"CALL () {{\n{_text(selection)}\n}}"
+
+
+def _text(selection: Selection) -> str:
+    return (selection.cypher or "").strip().removesuffix(";")

@@ -46,12 +46,10 @@ def marked_relationships(connection: Connection, name: str, types: Sequence[str]
 
 def made_links(connection: Connection, name: str, types: Sequence[str], nodes: Array) -> Columns:
     """Return the `id`, `type`, `source` and `end` of the relationships from `nodes` that the enrichment made."""
-    expressions = {"type": "type(r)", "source": "elementId(gdx_start)"}
-    ours = f"r.{LINK_PROPERTY} = $name"
-    parts = expand(
-        connection, unpack_ids(nodes), types, ours, expressions, {"name": name}, lambda columns: columns
-    )
-    return joined(["id", "end", *expressions], parts)
+    ours, ids = f"r.{LINK_PROPERTY} = $name", unpack_ids(nodes)
+    parts = expand(connection, ids, types, ours, {"type": "type(r)"}, {"name": name}, lambda columns: columns)
+    links = joined(["id", "type", "start", "end"], parts)
+    return links | {"source": [ids[at] for at in links["start"]]}
 
 
 def refuse_foreign_properties(

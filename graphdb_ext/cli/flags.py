@@ -1,0 +1,67 @@
+"""Command-line flags made from the library's options."""
+
+import json
+from collections.abc import Iterator, Mapping
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import click
+
+from graphdb_ext.options import Option
+
+
+def flag(option: Option) -> click.Option:
+    """Return the flag for an option. Its value is None unless given, so the library's default holds."""
+    name, kinds = f"--{option.name.replace('_', '-')}", list(_alternatives(option.type))
+    origins = [get_origin(kind) for kind in kinds]
+    text = option.description
+    if not option.required and option.default not in (None, False):
+        text += f" [default: {option.default}]"
+    if bool in kinds:
+        return click.Option(
+            [f"{name}/--no-{name[2:]}" if option.default else name], is_flag=True, default=None, help=text
+        )
+    if Literal in origins:
+        choices = click.Choice(get_args(kinds[origins.index(Literal)]), case_sensitive=False)
+        return click.Option([name], type=choices, help=text)
+    if dict in origins and str in kinds:
+        text += " Repeat it as LABEL=PROPERTY for several."
+        return click.Option([name], multiple=True, callback=_one_or_by_label, help=text)
+    if dict in origins:
+        return click.Option([name], metavar="JSON", callback=_json, help=text)
+    if list in origins:
+        return click.Option(
+            [name],
+            multiple=True,
+            required=option.required,
+            callback=lambda context, parameter, values: list(values) or None,
+            help=f"{text} Repeat it for several.",
+        )
+    return click.Option([name], type=kinds[0], required=option.required, help=text)
+
+
+def given(values: Mapping[str, Any], options: Mapping[str, Option]) -> dict[str, Any]:
+    """Return the values of those `options` that were on the command line."""
+    return {name: values[name] for name in options if values[name] is not None}
+
+
+def _alternatives(kind: Any) -> Iterator[Any]:
+    if get_origin(kind) in (Union, UnionType):
+        yield from (one for one in get_args(kind) if one is not type(None))
+    else:
+        yield kind
+
+
+def _one_or_by_label(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
+    if all("=" in value for value in values):
+        return dict(value.split("=", 1) for value in values) or None
+    if len(values) > 1:
+        raise click.BadParameter("give one property, or LABEL=PROPERTY for each label.")
+    return values[0]
+
+
+def _json(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except json.JSONDecodeError as error:
+        raise click.BadParameter(f"""{error}. Write JSON, such as '{{"least": 5}}'.""") from None

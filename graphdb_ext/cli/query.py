@@ -1,0 +1,48 @@
+"""The command `query`, with a subcommand for each helper query."""
+
+from typing import Any
+
+import click
+
+from graphdb_ext.cli import COMMANDS
+from graphdb_ext.cli.common import connected, echo_json, echo_table, env_file_option, json_option, records
+from graphdb_ext.db.queries_templates import Helper, helpers
+
+
+def command(name: str) -> click.Command:
+    """Return the group of helper queries."""
+    return click.Group(
+        name,
+        [_helper_command(helper) for helper in helpers().values()],
+        help=f"{COMMANDS[name][1]}\n\n\b\nExample:\n  graphdb-ext query nearest --name routes --node JFK",
+    )
+
+
+def _helper_command(helper: Helper) -> click.Command:
+    flags: list[click.Parameter] = [
+        click.Option(
+            [f"--{parameter.name.replace('_', '-')}"],
+            type=int if parameter.type == "INTEGER" else str,
+            required=parameter.required,
+            help=parameter.description,
+        )
+        for parameter in helper.parameters
+    ]
+
+    @click.command(helper.name, help=helper.description, params=flags)
+    @click.option("--cypher", is_flag=True, help="Print the query, to paste into Neo4j Browser or Aura.")
+    @env_file_option
+    @json_option
+    def ask(cypher: bool, env_file: str | None, as_json: bool, **values: Any) -> None:
+        from graphdb_ext.db.queries import query_text
+
+        arguments = {name: value for name, value in values.items() if value is not None}
+        with connected(env_file) as db:
+            if cypher:
+                click.echo(query_text(db.connection, helper.name, **arguments))
+            elif as_json:
+                echo_json(records(db.query(helper.name, **arguments)))
+            else:
+                echo_table(db.query(helper.name, **arguments))
+
+    return ask

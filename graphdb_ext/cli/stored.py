@@ -1,0 +1,147 @@
+"""The commands that work on what is stored."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from graphdb_ext.cli.common import connected, echo, echo_json, env_file_option, json_option
+from graphdb_ext.errors import Error, suggestion
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_SHOWN_RUNS = 5
+
+_names_argument = click.argument("names", metavar="[NAME]...", nargs=-1)
+
+
+class StaleError(Error):
+    """An enrichment that monitoring watches is missing, unfinished or too old."""
+
+    exit_code = 5
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not (age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text)):
+        raise click.BadParameter("write a number and one of s, m, h and d, such as 26h.")
+    return float(age[1]) * _SECONDS[age[2]]
+
+
+@click.command()
+@_names_argument
+@click.option(
+    "--max-age", metavar="AGE", callback=_seconds, help="Exit with 5 unless each is complete and this fresh."
+)
+@env_file_option
+@json_option
+def status(names: tuple[str, ...], max_age: float | None, env_file: str | None, as_json: bool) -> None:
+    """Show each enrichment's state and recent runs.
+
+    \b
+    Example:
+      graphdb-ext status routes odd --max-age 26h
+    """
+    from graphdb_ext.db import catalogue
+
+    with connected(env_file) as db:
+        found = {row["name"]: row for row in catalogue.status(db.connection)}
+    shown = [found[name] for name in names or found if name in found]
+    if as_json:
+        echo_json(shown)
+    else:
+        echo("\n".join(map(_described, shown)) if found else "The database has no enrichments.")
+    faults = [
+        f"There is no enrichment {name!r}. {suggestion(name, found)}" for name in names if name not in found
+    ]
+    if max_age is not None:
+        faults += [f"{row['name']!r} is {row['state']}." for row in shown if row["state"] != "ready"]
+        faults += [
+            f"{row['name']!r} last ran to its end at {row['checked_at']}."
+            for row in shown
+            if (row["age_seconds"] or 0) > max_age
+        ]
+        faults += [] if found or names else ["Nothing is stored."]
+    if faults:
+        raise StaleError(" ".join([*faults, "Run the job."]))
+
+
+def _described(row: dict[str, Any]) -> str:
+    line = f"{row['name']}: {row['state']}{', running' if row['running'] else ''}"
+    if row["method"]:
+        line += (
+            f"; {row['method']} on {row['nodes']:,} nodes and {row['relationships']:,} relationships; "
+            f"changed {row['written_at'][:19]}, checked {row['checked_at'][:19]}"
+        )
+    runs = (
+        f"  {run.pop('at')}  {run.pop('outcome'):<11} {run.pop('seconds'):8.1f} s  "
+        + ", ".join(f"{fact.replace('_', ' ')} {value}" for fact, value in run.items())
+        for run in map(dict, row["runs"][:_SHOWN_RUNS])
+    )
+    return "\n".join([line, *runs])
+
+
+@click.command()
+@click.argument("name")
+@env_file_option
+@json_option
+def clean(name: str, env_file: str | None, as_json: bool) -> None:
+    """Remove an enrichment: its properties, relationships, indexes and catalogue node.
+
+    \b
+    Example:
+      graphdb-ext clean routes
+    """
+    with connected(env_file) as db:
+        summary = db.clean(name)
+    if as_json:
+        echo_json(summary.to_dict())
+    else:
+        echo(summary)
+
+
+def _output_option(default: str) -> Any:
+    kind = click.Path(dir_okay=False, path_type=Path)
+    return click.option(
+        "-o", "--output", type=kind, default=default, show_default=True, help="The file to write."
+    )
+
+
+@click.command()
+@_names_argument
+@_output_option("graphdb-ext-report.html")
+@env_file_option
+def report(names: tuple[str, ...], output: Path, env_file: str | None) -> None:
+    """Write one self-contained HTML page on the named enrichments, or on all.
+
+    \b
+    Example:
+      graphdb-ext report odd --output odd.html
+    """
+    from graphdb_ext.report import write_report
+
+    with connected(env_file) as db:
+        echo(f"Wrote {write_report(db, output, names or None)}")
+
+
+@click.command()
+@_names_argument
+@_output_option("graphdb-ext-dashboard.json")
+@env_file_option
+def dashboard(names: tuple[str, ...], output: Path, env_file: str | None) -> None:
+    """Write a dashboard on the named enrichments, or on all, as JSON that Aura and NeoDash import.
+
+    \b
+    Example:
+      graphdb-ext dashboard routes odd
+    """
+    from graphdb_ext import report
+
+    with connected(env_file) as db:
+        output.write_text(json.dumps(report.dashboard(db, names or None), indent=2), encoding="utf-8")
+    echo(f"Wrote {output}")
+
+
+command = {one.name: one for one in (status, clean, report, dashboard)}.get

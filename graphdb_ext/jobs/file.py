@@ -1,0 +1,63 @@
+"""Job files."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from graphdb_ext.db.selection import Selection
+from graphdb_ext.errors import InputError, suggestion
+from graphdb_ext.jobs.job import METHODS, Job, Resources, Step
+from graphdb_ext.options import check_options, options_of
+from graphdb_ext.textfiles import read_text
+
+_TABLES = ("graph", *METHODS, "resources")
+
+
+def load_job(path: str | Path) -> Job:
+    """Read and check a job file. An error names the line or the key."""
+    text = read_text(path)
+    with _located(f"{path}:"):
+        try:
+            return parse_job(tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f'{error}. Write TOML, with text in straight quotes: key = "value".') from None
+
+
+def parse_job(tables: dict[str, Any]) -> Job:
+    """Return the job that a file's tables describe."""
+    for title, table in tables.items():
+        if not isinstance(table, dict):
+            raise InputError(f"{title!r} is not a table. Put each key under a heading such as [graph].")
+        if title not in _TABLES:
+            raise InputError(f"There is no table [{title}]. {suggestion(title, _TABLES)}")
+    if "graph" not in tables:
+        raise InputError("The table [graph] is missing. Add it, with `nodes`, `relationships` and `key`.")
+    with _located("in [graph]:"):
+        selection = Selection.of(**tables["graph"])
+    with _located("in [resources]:"):
+        resources = Resources(**check_options(options_of(Resources), tables.get("resources", {})))
+    steps: dict[str, Step] = {}
+    for method in (method for method in METHODS if method in tables):
+        named = tables[method]
+        if not named or not all(isinstance(table, dict) for table in named.values()):
+            raise InputError(f"[{method}] needs a name to store its result under, as in [{method}.my_name].")
+        for name, table in named.items():
+            with _located(f"in [{method}.{name}]:"):
+                if name in steps:
+                    raise InputError(f"[{steps[name].method}.{name}] has that name already. Choose another.")
+                steps[name] = Step.of(method, name, table)
+    if not steps:
+        raise InputError(
+            "The job computes nothing. Add a table such as [hitting.my_name] or [outliers.my_name]."
+        )
+    return Job(selection, tuple(steps.values()), resources)
+
+
+@contextmanager
+def _located(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where} {error}") from None

@@ -1,0 +1,85 @@
+"""Running a job."""
+
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from graphdb_ext.database import Database
+from graphdb_ext.db.claim import claimed
+from graphdb_ext.db.plan import writable_origin
+from graphdb_ext.db.pull import pull
+from graphdb_ext.db.write import write
+from graphdb_ext.errors import Error
+from graphdb_ext.graph import Graph
+from graphdb_ext.jobs.forecast import refuse_if_too_large
+from graphdb_ext.jobs.job import Job, Step
+from graphdb_ext.jobs.workers import on_dask
+from graphdb_ext.summary import Summary
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A step, its result, and the summary of its write if it has a name."""
+
+    step: Step
+    result: Any
+    written: Summary | None
+
+
+@dataclass(frozen=True)
+class JobRun:
+    """What a job did. `pulled` is absent if every step was live."""
+
+    pulled: Summary | None
+    steps: tuple[Finished, ...]
+
+
+def run_job(db: Database, job: Job) -> JobRun:
+    """Claim the job's enrichments, pull once, compute every result, and only then write."""
+    with ExitStack() as stack:
+        # In one order for every job, so that of two runs at least one gets all its claims.
+        names = sorted(step.name for step in job.steps if step.name)
+        claims = {name: stack.enter_context(claimed(db.connection, name)) for name in names}
+        if job.resources.scheduler:
+            stack.enter_context(on_dask(job.resources.scheduler))
+        graph, results = None, dict[str | None, Any]()
+        if job.pulls:
+            refuse_if_too_large(db, job)
+            graph = pull(db.connection, job.selection)
+            if claims:
+                writable_origin(graph)
+            for step in job.steps:
+                if not job.is_live(step):
+                    source = results[step.source.prepared] if step.source.prepared else graph
+                    results[step.name] = _computed(step, source)
+        finished = []
+        for step in job.steps:
+            # A live cluster may read vectors that this loop has just written.
+            result = _live(db, job, step) if job.is_live(step) else results[step.name]
+            written = write(claims[step.name], result.enrichment(), step.write) if step.name else None
+            finished.append(Finished(step, result, written))
+    return JobRun(None if graph is None else graph.summary, tuple(finished))
+
+
+def _computed(step: Step, graph: Graph) -> Any:
+    options = dict(step.options)
+    if "seeds" in options and graph.keys.dtype.kind == "i":
+        options["seeds"] = _as_integers(options["seeds"])
+    try:
+        return step.function(graph, **options)
+    except Error as error:
+        raise type(error)(f"{step.method} {step.name}: {error}" if step.name else str(error)) from None
+
+
+def _as_integers(seeds: Any) -> Any:
+    """Return seeds that came as text, as on a command line, as the integers that they spell."""
+    if isinstance(seeds, list):
+        return [_as_integers(seed) for seed in seeds]
+    return int(seeds) if isinstance(seeds, str) and seeds.removeprefix("-").isdecimal() else seeds
+
+
+def _live(db: Database, job: Job, step: Step) -> Any:
+    selection = {name: value for name, value in asdict(job.selection).items() if value is not None}
+    if step.source.prepared:
+        selection.pop("attributes", None)
+    return db.cluster(**step.options, **selection, prepared=step.source.prepared)

@@ -1,0 +1,46 @@
+"""Reading the files that users write: jobs and credentials."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from graphdb_ext.errors import InputError
+
+_LARGEST_FILE = 64_000_000
+
+
+def read_text(path: str | Path) -> str:
+    """Return a UTF-8 file's text, without a byte-order mark and with plain line ends."""
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.")
+    if len(text) > _LARGEST_FILE:
+        raise InputError(
+            f"{path} is larger than {_LARGEST_FILE // 10**6} MB. Check that it is the right file."
+        )
+    return text
+
+
+def environment_with(env_file: str | Path | None) -> Mapping[str, str]:
+    """Return the environment, with the KEY=value lines of `env_file` laid over it."""
+    if env_file is None:
+        return os.environ
+    # Without interpolation, so that a $ in a password stays one.
+    lines = dotenv_values(stream=io.StringIO(read_text(env_file)), interpolate=False)
+    given = {key: value for key, value in lines.items() if value is not None and key.startswith("NEO4J_")}
+    if not given:
+        raise InputError(
+            f"{env_file} sets none of NEO4J_URI, NEO4J_USERNAME and NEO4J_PASSWORD. Write KEY=value lines."
+        )
+    # Another server's password must not go to the one that the file names.
+    elsewhere = len({source["NEO4J_URI"] for source in (given, os.environ) if source.get("NEO4J_URI")}) > 1
+    return given if elsewhere else {**os.environ, **given}
