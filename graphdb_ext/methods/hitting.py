@@ -59,14 +59,16 @@ def hitting(
     embedding: Annotated[
         int | None, Field(ge=2, le=256, description="Place the largest component in this many dimensions.")
     ] = None,
+    embedding_method: Annotated[
+        Literal["excess", "distance"],
+        Field(description="Principal components of the distances with importance taken out, or as they are."),
+    ] = "excess",
     communities: Annotated[
         int | None, Field(ge=2, le=256, description="Split the largest component into this many communities.")
     ] = None,
     community_method: Annotated[
         Literal["spectral", "kmeans"],
-        Field(
-            description="Eigenvectors of the affinity, or k-means on principal components of the distances."
-        ),
+        Field(description="Eigenvectors of the affinity, or k-means on the excess distance's components."),
     ] = "spectral",
     vectors: Annotated[
         bool, Field(description="Store vectors from which a query estimates the distance of any pair.")

@@ -149,12 +149,12 @@ class HittingResult:
 
     def _rows(self, keys: Keys) -> IntArray:
         if isinstance(keys, str) or not np.iterable(keys):
-            return self.graph.rows([keys]).reshape(())  # type: ignore[list-item]
+            return self.graph.rows([keys]).reshape(())
         if getattr(keys, "ndim", 1) > 1:
             raise InputError(
                 "The keys have more than one dimension. Give one key, or a flat sequence of keys."
             )
-        return self.graph.rows(keys)  # type: ignore[arg-type]
+        return self.graph.rows(keys)
 
     def _paired(self, quantity: Quantity, a: Keys, b: Keys) -> float | FloatArray:
         sources, targets = self._rows(a), self._rows(b)

@@ -8,13 +8,13 @@ import numpy as np
 from graphdb_ext.arrays import Array, FloatArray, IntArray
 from graphdb_ext.graph import Graph
 from graphdb_ext.methods.hitting_structure import Structure, quotient_steps
-from graphdb_ext.numerics.embedding import principal_components
+from graphdb_ext.numerics.embedding import excess_components
 from graphdb_ext.numerics.metric import Metric
 from graphdb_ext.results import Column, Enrichment, Links
 from graphdb_ext.summary import Summary, plain
 
 _MAP_NODES = 1500
-_MAP_LANDMARKS = 96
+_MAP_LANDMARKS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,12 +128,9 @@ def _map(
     """Place the most visited nodes of the largest component, for the report."""
     rows = np.flatnonzero(metric.chains.components.labels == 0)
     rows = rows[np.argsort(-stationary[rows], kind="stable")[:_MAP_NODES]]
-    if structure.positions is None:
-        positions = principal_components(metric, rows, 2, seed, _MAP_LANDMARKS)
-    else:
-        positions = structure.positions[rows]
+    positions = excess_components(metric, rows, 2, seed, _MAP_LANDMARKS)
     groups = np.zeros_like(rows) if structure.communities is None else structure.communities[rows]
-    x, y = positions[:, :2].round(5).T
+    x, y = positions.round(5).T
     return plain(
         {"key": graph.keys.take(rows), "x": x, "y": y, "stationary": stationary[rows], "group": groups}
     )

@@ -10,10 +10,11 @@ from graphdb_ext.graph import Graph
 from graphdb_ext.numerics.bottlenecks import Bottlenecks, find_bottlenecks
 from graphdb_ext.numerics.components import Components, by_size
 from graphdb_ext.numerics.embedding import (
-    excess_coordinates,
+    distance_components,
+    excess_components,
     k_means,
-    principal_components,
     spectral_coordinates,
+    unit_rows,
 )
 from graphdb_ext.numerics.exact.base import row_normalized
 from graphdb_ext.numerics.metric import Metric
@@ -50,13 +51,14 @@ def find_structure(
     if dimensions := settings["embedding"]:
         with stage("embedding", timings=timings):
             found.positions = np.full((len(graph), dimensions), np.nan)
-            found.positions[rows] = principal_components(metric, rows, dimensions, seed)
+            place = excess_components if settings["embedding_method"] == "excess" else distance_components
+            found.positions[rows] = place(metric, rows, dimensions, seed)
     if count := settings["communities"]:
         with stage("communities", timings=timings):
             if settings["community_method"] == "spectral":
                 points = spectral_coordinates(metric, rows, graph.adjacency[rows][:, rows], count, seed)
             else:
-                points = excess_coordinates(metric, rows, count, seed)
+                points = unit_rows(excess_components(metric, rows, count, seed))
             groups = by_size(k_means(points, count, seed))
             found.communities = np.full(len(graph), -1)
             found.communities[rows] = groups.labels

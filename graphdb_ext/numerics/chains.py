@@ -153,7 +153,9 @@ class Chains:
             symmetric = is_symmetric(inner)
         stacked = _TOO_SMALL_TO_SKETCH if self._method == "sketch" else _STACKED
         small = sizes[sizes <= stacked]
-        require_memory(8.0 * (small @ small), f"Solving {len(small):,} small components", "Pull fewer nodes.")
+        require_memory(
+            8.0 * int(small @ small), f"Solving {len(small):,} small components", "Pull fewer nodes."
+        )
         order = np.argsort(labels, kind="stable")
         states = np.empty(len(order), inner.indices.dtype)
         start = 0

@@ -15,15 +15,13 @@ _LANDMARK_PAIRS = 2**25
 _KMEANS_SAMPLE = 50_000
 
 
-def principal_components(
-    metric: Metric, rows: IntArray, dimensions: int, seed: int, landmarks: int | None = None
-) -> FloatArray:
+def distance_components(metric: Metric, rows: IntArray, dimensions: int, seed: int) -> FloatArray:
     """Return the leading principal components of the distances from `rows`, which share a component.
 
     Each node is described by its distances to a random sample of landmarks. With all components kept, two
     positions would lie as far apart as the root mean square difference of those distances.
     """
-    chosen = _landmarks(len(rows), dimensions, seed, landmarks)
+    chosen = _landmarks(len(rows), dimensions, seed)
     table = metric.table("distance", rows, rows[chosen])
     if len(chosen) < len(rows):
         # Only landmarks have a 0, which would set them apart from their own kind.
@@ -31,13 +29,18 @@ def principal_components(
     return _projected(table, dimensions)
 
 
-def excess_coordinates(metric: Metric, rows: IntArray, count: int, seed: int) -> FloatArray:
-    """Return `count` principal components of the excess distances, with rows scaled to length 1.
+def excess_components(
+    metric: Metric, rows: IntArray, dimensions: int, seed: int, landmarks: int | None = None
+) -> FloatArray:
+    """Return principal components of the excess distances, in which nodes that belong together lie together.
 
     The components of the distances themselves follow importance, unless all degrees are nearly equal.
     """
-    table = metric.table("excess", rows, rows[_landmarks(len(rows), count, seed)])
-    return _unit_rows(_projected(table, count))
+    table = metric.table("excess", rows, rows[_landmarks(len(rows), dimensions, seed, landmarks)])
+    for block in np.array_split(table, 1 + table.size // 2**20):
+        # The root and the scaling keep one tight pocket from taking a whole axis.
+        block[...] = unit_rows(np.copysign(np.sqrt(np.abs(block)), block)) * np.sqrt(table.shape[1])
+    return _projected(table, dimensions)
 
 
 def spectral_coordinates(metric: Metric, rows: IntArray, arcs: Sparse, count: int, seed: int) -> FloatArray:
@@ -63,7 +66,7 @@ def spectral_coordinates(metric: Metric, rows: IntArray, arcs: Sparse, count: in
         except ArpackNoConvergence:
             # The walk mixes slowly, as on roads, and such graphs are cheap to factorise.
             vectors = eigsh(normalised.tocsc(), count, sigma=1 + 1e-9, v0=start, tol=1e-5)[1]
-    return _unit_rows(vectors)
+    return unit_rows(vectors)
 
 
 def k_means(points: FloatArray, count: int, seed: int) -> IntArray:
@@ -93,7 +96,8 @@ def _projected(table: FloatArray, dimensions: int) -> FloatArray:
     return np.pad(table @ axes, ((0, 0), (0, dimensions - axes.shape[1])))
 
 
-def _unit_rows(points: FloatArray) -> FloatArray:
+def unit_rows(points: FloatArray) -> FloatArray:
+    """Scale each row to length 1, unless it is 0 but for rounding."""
     lengths = np.linalg.norm(points, axis=1, keepdims=True)
     return points / np.maximum(lengths, 1e-12)
 

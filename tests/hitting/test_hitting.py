@@ -184,15 +184,16 @@ def test_communities_find_planted_blocks(way, small, monkeypatch):
 
 def test_the_embedding_holds_the_principal_components_of_the_distances():
     weights = graphs.random_strong(60)
-    result, d = solved(weights, embedding=3), oracles.distances(weights)
+    result, d = solved(weights, embedding=3, embedding_method="distance"), oracles.distances(weights)
     left, strengths, _ = np.linalg.svd(d - d.mean(axis=0))
     np.testing.assert_allclose(result.embedding.abs(), np.abs(left * strengths)[:, :3] / 60**0.5, atol=1e-9)
     np.testing.assert_array_equal(result.nodes[["x", "y"]], result.embedding[[0, 1]])
 
 
-def test_landmarks_keep_the_shape_of_a_ring():
+@pytest.mark.parametrize("way", ["excess", "distance"])
+def test_landmarks_keep_the_shape_of_a_ring(way):
     ring = graphs.cycle(2500)
-    points = solved(ring + ring.T, top_k=0, embedding=2).embedding.to_numpy()
+    points = solved(ring + ring.T, top_k=0, embedding=2, embedding_method=way).embedding.to_numpy()
     turning = np.unwrap(np.arctan2(*points.T))
     assert abs(np.corrcoef(turning, np.arange(2500))[0, 1]) > 0.99
 

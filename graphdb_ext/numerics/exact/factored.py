@@ -85,7 +85,8 @@ class Factored(ExactTimes):
     def _core_diagonal(self, block: slice) -> FloatArray:
         products = self._forward.into_core[block] @ self._green
         backward = self._backward.into_core[block].tocoo()
-        return np.bincount(backward.row, products[backward.row, backward.col] * backward.data, len(products))
+        backward.data = backward.data * products[backward.row, backward.col]
+        return backward.sum(axis=1)
 
     def _columns(self, left: _Walk, green: FloatArray, right: _Walk, places: IntArray) -> FloatArray:
         """Return the columns `places` of left · D · rightᵀ, where D's core is the transpose of `green`."""
