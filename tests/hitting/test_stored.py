@@ -22,8 +22,9 @@ def test_every_optional_field_reaches_the_database(db, cypher):
     assert [node.get("h_bottleneck") for node in nodes] == [0, 0, 0, 1, 1, 2, 2, 3, 3, None]
     assert [node.get("h_bottleneck_position") for node in nodes[:5]] == [0, 1, 2, 0, 1]
     assert set(nodes[9]) == {"id", "h_gdx", "h_stationary", "h_component", "h_component_size"}
-    assert nodes[0]["h_near"] == [*range(1, 9)]
-    assert nodes[0]["h_near_distance"] == pytest.approx([0, 0] + [np.log(3) / 2] * 6)
+    assert nodes[0]["h_near"] == [*range(3, 9), 1, 2]
+    assert nodes[0]["h_near_distance"] == pytest.approx([np.log(3) / 2] * 6 + [0, 0])
+    assert nodes[0]["h_near_relatedness"] == pytest.approx([1 - 15 / 14] * 6 + [1 - 5 / 4] * 2)
     assert nodes[0]["h_embedding"][:2] == [nodes[0]["h_x"], nodes[0]["h_y"]]
     a, b = nodes[0], nodes[3]
     crossed = np.dot(a["h_vector_out"], b["h_vector_in"]) + np.dot(b["h_vector_out"], a["h_vector_in"])
