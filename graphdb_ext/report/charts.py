@@ -1,0 +1,163 @@
+"""The charts, as Plotly's figures in JSON form."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from graphdb_ext.db.report_data import Row
+from graphdb_ext.report import wording
+
+Figure: TypeAlias = dict[str, Any]
+
+# As in report.css.
+_INK, _MUTED, _GRID, _BLUE, _ORANGE = "#1c2536", "#667085", "#edf0f5", "#3565d6", "#e4572e"
+_GROUPS = (_BLUE, _ORANGE, "#17a398", "#8e5bd0", "#e5a812", "#d6569b", "#5aa9e6", "#6a994e", "#8d6e63")
+_OTHER_GROUPS = "#b6bfcf"
+_SHADES = [[0, "#a9c8f5"], [0.5, _BLUE], [1, "#3a1c71"]]
+_NAMED_ON_MAP = 10
+
+
+def score_against_degree(sample: Sequence[Row], top: Sequence[Row], score: str, name_of_rest: str) -> Figure:
+    """Return `score` against weighted degree, on logarithmic axes, with the `top` outliers marked."""
+
+    def trace(rows: Sequence[Row], name: str, marker: Figure) -> Figure:
+        return {
+            "name": name,
+            "x": _short(row["degree"] for row in rows),
+            "y": _short(row[score] for row in rows),
+            "text": [_text(row["key"]) for row in rows],
+            "mode": "markers",
+            "marker": marker,
+            "hovertemplate": f"%{{text}}<br>{score} %{{y:,.4~r}}<br>degree %{{x:,.4~r}}<extra></extra>",
+        }
+
+    marked = {row["key"] for row in top}
+    rest = [row for row in sample if row["key"] not in marked and row[score] is not None]
+    traces = [
+        trace(rest, name_of_rest, {"color": _BLUE, "size": 5, "opacity": 0.35}),
+        trace(top, f"top {len(top)}", {"color": _ORANGE, "size": 8, "line": {"color": "white", "width": 1}}),
+    ]
+    return _figure(
+        traces,
+        xaxis=_log_axis("weighted degree", [x for one in traces for x in one["x"]]),
+        yaxis=_log_axis(score, [y for one in traces for y in one["y"]]),
+        showlegend=True,
+        legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+    )
+
+
+def metric_map(stored: Mapping[str, list[Any]], most: int) -> Figure:
+    """Return the most visited nodes at their stored places, coloured by community or else by visits."""
+    # The busiest come last, so that they are drawn on top.
+    keys, x, y, visits, groups = (
+        stored[part][:most][::-1] for part in ("key", "x", "y", "stationary", "group")
+    )
+    shares = np.array(visits) / max(visits)
+    marker: Figure = {
+        "size": (5 + 17 * np.sqrt(shares)).round(1).tolist(),
+        "opacity": 0.85,
+        "line": {"color": "white", "width": 0.7},
+    }
+    tooltip = "%{text}<br>%{customdata[0]:.3~%} of a walk's time"
+    if any(groups):
+        marker["color"] = [_GROUPS[group] if 0 <= group < len(_GROUPS) else _OTHER_GROUPS for group in groups]
+        tooltip += "<br>community %{customdata[1]}"
+    else:
+        marker |= {"color": np.log(shares.clip(1e-12)).round(2).tolist(), "colorscale": _SHADES}
+    trace = {
+        "x": x,
+        "y": y,
+        "text": [_text(key) for key in keys],
+        "customdata": list(zip(_short(visits), groups, strict=True)),
+        "mode": "markers",
+        "marker": marker,
+        "hovertemplate": f"{tooltip}<extra></extra>",
+    }
+    names = [
+        {"x": x[at], "y": y[at], "text": _text(keys[at], 24), "yshift": 9 + marker["size"][at] / 2}
+        | {"showarrow": False, "font": {"color": _INK, "size": 11}, "bgcolor": "rgba(255,255,255,0.8)"}
+        for at in _apart(x, y)
+    ]
+    return _figure(
+        [trace],
+        xaxis={"visible": False},
+        yaxis={"visible": False, "scaleanchor": "x"},
+        annotations=names,
+        margin=dict.fromkeys("lrtb", 8),
+    )
+
+
+def sweep_curve(cluster: Mapping[str, Any]) -> Figure:
+    """Return the conductance of each prefix of a cluster's ranking, with the chosen cut marked."""
+    sweep, tooltip = cluster["sweep"], "%{x:,} nodes<br>conductance %{y:.3~r}<extra></extra>"
+    curve = {
+        "x": sweep["size"],
+        "y": _short(sweep["conductance"]),
+        "mode": "lines",
+        "line": {"color": _BLUE, "width": 2},
+        "fill": "tozeroy",
+        "fillcolor": "rgba(53,101,214,0.08)",
+        "hovertemplate": tooltip,
+    }
+    cut = {
+        "x": [cluster["size"]],
+        "y": _short([cluster["conductance"]]),
+        "mode": "markers",
+        "marker": {"color": _ORANGE, "size": 11, "line": {"color": "white", "width": 2}},
+        "cliponaxis": False,
+        "hovertemplate": f"the cluster: {tooltip}",
+    }
+    return _figure(
+        [curve, cut],
+        xaxis=_log_axis("nodes, by falling score", sweep["size"]),
+        yaxis=_axis("conductance") | {"rangemode": "tozero"},
+        margin={"l": 8, "r": 12, "t": 12, "b": 8},
+    )
+
+
+def _apart(x: Sequence[float], y: Sequence[float]) -> list[int]:
+    """Return some of the last points, far enough from each other for their names not to overlap."""
+    points = np.column_stack([x, y])
+    room = np.array([0.2, 0.08]) * np.ptp(points, axis=0).max()
+    chosen: list[int] = []
+    for at in reversed(range(len(points))):
+        if len(chosen) < _NAMED_ON_MAP and (abs(points[chosen] - points[at]) > room).any(axis=1).all():
+            chosen.append(at)
+    return chosen
+
+
+def _text(key: object, most: int = wording.LONGEST_TEXT) -> str:
+    # Plotly reads a subset of HTML in every text.
+    return html.escape(wording.text(key, most), quote=False)
+
+
+def _short(values: Iterable[float]) -> list[float]:
+    return [float(f"{value:.5g}") for value in values]
+
+
+def _axis(title: str) -> Figure:
+    return {
+        "title": {"text": title, "standoff": 8},
+        "gridcolor": _GRID,
+        "zeroline": False,
+        "automargin": True,
+    }
+
+
+def _log_axis(title: str, values: Sequence[float]) -> Figure:
+    axis = _axis(title) | {"type": "log", "exponentformat": "SI", "minorloglabels": "complete"}
+    wide = bool(values) and max(values) > 50 * min(values)
+    return axis | {"dtick": 1} if wide and max(values) < 1e8 * min(values) else axis
+
+
+def _figure(traces: list[Figure], **layout: Any) -> Figure:
+    usual = {
+        "font": {"family": "Inter, system-ui, sans-serif", "size": 12, "color": _MUTED},
+        "hoverlabel": {"bgcolor": _INK, "bordercolor": _INK, "font": {"color": "white"}},
+        "hovermode": "closest",
+        "margin": {"l": 8, "r": 12, "t": 28, "b": 8},
+        "showlegend": False,
+    }
+    return {"data": traces, "layout": usual | layout}

@@ -1,0 +1,146 @@
+"""The report: one HTML page, made from what is stored."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from graphdb_ext.database import Database
+from graphdb_ext.db import catalogue, report_data
+from graphdb_ext.db.connection import Connection
+from graphdb_ext.db.report_data import Row, Stored
+from graphdb_ext.errors import InputError
+from graphdb_ext.progress import stage
+from graphdb_ext.report import wording
+from graphdb_ext.report.sections import SECTIONS
+
+MOST_BYTES = 9_500_000
+_MOST_LISTED = 300
+_MOST_SECTIONS = 40
+_SECTIONS_IN_FULL = 6
+
+
+def write_report(db: Database, path: Path, names: Sequence[str] | None = None) -> Path:
+    """Write the enrichments `names`, or all, as one HTML page that works offline, and return its path.
+
+    The page stays under 10 MB: with many enrichments each shows less, and the last are only listed. One that is
+    half-written is flagged, and none of its values are shown. An unknown name raises `InputError`.
+    """
+    path = Path(path).expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"Cannot write the report to {path}. Name a file in a folder that exists.")
+    with stage("write the report"):
+        _save(_page(db.connection, names), path)
+    return path
+
+
+def _page(connection: Connection, names: Sequence[str] | None) -> str:
+    from plotly.offline import get_plotlyjs
+
+    every = report_data.overview(connection, names)
+    if len(every) > _MOST_LISTED:  # a fault must not be among those left out
+        every.sort(key=lambda row: row["state"] == "ready")
+    rows = every[:_MOST_LISTED]
+    count_now = cache(lambda labels: report_data.labelled_count(connection, labels))
+    for row in rows:
+        row["labelled"] = count_now(tuple(row["labels"])) if row["state"] == "ready" else None
+    plotly, made = Markup(get_plotlyjs()), datetime.now(UTC)
+
+    def render(sections: list[Markup]) -> str:
+        return _render("page", rows=rows, count=len(every), sections=sections, plotly=plotly, made=made)
+
+    ready = [row for row in rows if row["state"] == "ready"]
+    detail = min(1, _SECTIONS_IN_FULL / max(len(ready[:_MOST_SECTIONS]), 1))
+    room, sections = MOST_BYTES - len(render([]).encode()), list[Markup]()
+    for row in ready[:_MOST_SECTIONS]:
+        anchor = f"section-{len(sections) + 1}"
+        # Long keys can make a section too large at the usual detail.
+        for share in (detail, detail / 5):
+            section = _section(connection, row, anchor, share)
+            if section is None or len(section.encode()) <= room:
+                break
+        else:
+            break
+        if section is None:
+            row["state"] = "changing"
+        else:
+            room -= len(section.encode())
+            row["anchor"] = anchor
+            sections.append(section)
+    return render(sections)
+
+
+def _section(connection: Connection, row: Row, anchor: str, detail: float) -> Markup | None:
+    """Return an enrichment's section, or None if a run changed or removed it while it was being read."""
+    try:
+        stored = Stored(connection, catalogue.entry(connection, row["name"]))
+    except InputError:
+        return None
+    entry, method = stored.entry, stored.entry.values.get("method")
+    if entry.values["state"] != "ready":
+        return None
+    try:
+        shown = SECTIONS[method](stored, detail) if method in SECTIONS else {}
+    except Exception:
+        # Values that are being replaced can be amiss in any way.
+        if stored.unchanged():
+            raise
+        return None
+    if not stored.unchanged():
+        return None
+    template = method if method in SECTIONS else "section"
+    described = {"row": row, "anchor": anchor, "facts": entry.values, "summary": entry.decoded("summary")}
+    return Markup(_render(template, **described, **shown))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("graphdb_ext.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    for word in (
+        wording.text,
+        wording.number,
+        wording.percent,
+        wording.counted,
+        wording.age,
+        wording.setting,
+    ):
+        environment.filters[word.__name__] = word
+    return environment
+
+
+def _render(template: str, /, **values: object) -> str:
+    return _templates().get_template(f"{template}.html").render(values)
+
+
+def _save(page: str, path: Path) -> None:
+    """Replace the file at once, so that a web server never hands out half of it."""
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_bytes(page.encode())
+            return
+        partial.write_bytes(page.encode())
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the report to {path}: {error.strerror}. Choose another place."
+        ) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
