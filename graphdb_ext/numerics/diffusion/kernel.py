@@ -1,0 +1,94 @@
+"""The edge kernel max(exp(−γ |Xᵢ − Xⱼ|²), floor), and how its scaling and γ follow from the data."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numba import njit
+
+from graphdb_ext.arrays import FloatArray, IntArray, Sparse
+
+Table: TypeAlias = FloatArray | Sparse
+Scaling: TypeAlias = Literal["none", "unit", "columns"]
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """How attributes weigh an edge.
+
+    The scaling "unit" gives each node's vector length 1, and "columns" divides each column by its `scales`.
+    """
+
+    gamma: float = 0.0
+    floor: float = 0.0
+    scaling: Scaling = "none"
+    scales: FloatArray | None = None
+
+    def distances(self, table: Table, sources: IntArray, targets: IntArray) -> FloatArray:
+        """Return the squared distances between pairs of rows of `table`, after scaling."""
+        factors = np.ones(table.shape[1]) if self.scales is None else 1 / self.scales
+        pairs = sources.astype(np.int64, copy=False), targets.astype(np.int64, copy=False)
+        distances = np.empty(len(sources))
+        if isinstance(table, np.ndarray):
+            _dense_distances(table, *pairs, self.scaling == "unit", factors, distances)
+        else:
+            parts = table.indptr, table.indices, table.data
+            _sparse_distances(*parts, *pairs, self.scaling == "unit", factors, distances)
+        return distances
+
+    def weights(self, distances: FloatArray) -> FloatArray:
+        """Return the kernel at squared distances."""
+        with np.errstate(over="ignore"):
+            return np.maximum(np.exp(-self.gamma * distances), self.floor)
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _dense_distances(
+    table: FloatArray, sources: IntArray, targets: IntArray, unit: bool, factors: FloatArray, out: FloatArray
+) -> None:
+    for pair in range(len(sources)):
+        one, other = table[sources[pair]], table[targets[pair]]
+        first = second = total = 0.0
+        if unit:
+            for column in range(len(factors)):
+                first += one[column] * one[column]
+                second += other[column] * other[column]
+        first, second = 1 / np.sqrt(first) if first else 1.0, 1 / np.sqrt(second) if second else 1.0
+        for column in range(len(factors)):
+            total += ((first * one[column] - second * other[column]) * factors[column]) ** 2
+        out[pair] = total
+
+
+@njit(cache=True, nogil=True)
+def _sparse_distances(
+    indptr: IntArray,
+    columns: IntArray,
+    values: FloatArray,
+    sources: IntArray,
+    targets: IntArray,
+    unit: bool,
+    factors: FloatArray,
+    out: FloatArray,
+) -> None:
+    for pair in range(len(sources)):
+        one, one_end = indptr[sources[pair]], indptr[sources[pair] + 1]
+        other, other_end = indptr[targets[pair]], indptr[targets[pair] + 1]
+        first = second = total = 0.0
+        if unit:
+            for at in range(one, one_end):
+                first += values[at] * values[at]
+            for at in range(other, other_end):
+                second += values[at] * values[at]
+        first, second = 1 / np.sqrt(first) if first else 1.0, 1 / np.sqrt(second) if second else 1.0
+        while one < one_end or other < other_end:
+            left = columns[one] if one < one_end else len(factors)
+            right = columns[other] if other < other_end else len(factors)
+            difference = 0.0
+            if left <= right:
+                difference += first * values[one]
+                one += 1
+            if right <= left:
+                difference -= second * values[other]
+                other += 1
+            total += (difference * factors[min(left, right)]) ** 2
+        out[pair] = total
