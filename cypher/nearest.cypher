@@ -10,7 +10,7 @@
 // @column distance FLOAT: The hitting distance.
 // @column relatedness FLOAT: The relatedness, if the neighbours were chosen by it.
 {{> enrichment}}
-WITH {node: $node}.node AS given
+WITH $node AS given
 {{> enriched_node}}
 WITH node.{{_near}} AS near, node.{{_near_distance}} AS distances, node.{{_near_relatedness}} AS related
 UNWIND range(1, size(coalesce(near, []))) AS rank

@@ -8,7 +8,7 @@
 // @column size INTEGER: How many members the cluster has.
 // @column conductance FLOAT: The cluster's weighted conductance.
 {{> enrichment}}
-WITH e, {node: $node}.node AS given
+WITH e, $node AS given
 {{> node}}
 WITH e, node, CASE WHEN node.{{_gdx}} THEN node.{{_clusters}} ELSE [] END AS clusters
 UNWIND range(0, size(clusters) - 1) AS i

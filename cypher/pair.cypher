@@ -10,9 +10,9 @@
 // @column source STRING: near, relationship, vectors, same node, different components, or not stored.
 // @column error_p95 FLOAT: The measured 95th percentile of that source's error; 0 if exact.
 {{> enrichment}}
-WITH e, {node: $node}.node AS given
+WITH e, $node AS given
 {{> enriched_node}}
-WITH e, node AS a, {{> key}} AS a_key, {node: $other}.node AS given
+WITH e, node AS a, {{> key}} AS a_key, $other AS given
 {{> enriched_node}}
 WITH e, a, a_key, node AS b, {{> key}} AS b_key
 WITH e, a, b,

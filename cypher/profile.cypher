@@ -8,7 +8,7 @@
 // @column state STRING: ready, unfinished (half-written), or newer format.
 // @column field STRING: The stored field; null unless the enrichment is ready.
 // @column value ANY: Its value.
-WITH {node: $node}.node AS given
+WITH $node AS given
 WHERE date(CASE WHEN {{> all_scopes}} <> {{> written_scopes}}
   THEN 'gdx: This text was made for other labels or keys. Print it again.'
 END) IS NULL
@@ -21,7 +21,7 @@ CALL (given, text) {
   {{> nodes}}
   RETURN collect(node) AS keyed
 }
-WITH text, CASE WHEN given IS :: NODE NOT NULL THEN [given] ELSE keyed END AS found
+WITH text, CASE WHEN given IS :: NODE NOT NULL THEN [given, '', 0][..1] ELSE keyed END AS found
 WHERE date('gdx: ' + CASE WHEN found = []
   THEN 'No node has the key `' + coalesce(text, 'null') + '`. Give a key that an enrichment uses.'
 END) IS NULL

@@ -17,7 +17,7 @@
 // @column tie_from LIST: For each tie from the pocket to the rest, the member's key.
 // @column tie_to LIST: For each such tie, the outsider's key.
 {{> enrichment}}
-WITH e, {node: $node}.node AS given
+WITH e, $node AS given
 {{> enriched_node}}
 WITH e, {{> key}} AS key, node.{{_score}} AS score, node.{{_trap}} AS trap,
   node.{{_score_rank}} AS score_rank, node.{{_trap_rank}} AS trap_rank,
