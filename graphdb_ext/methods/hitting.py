@@ -130,9 +130,9 @@ def estimate(nodes: int, arcs: int, attribute_width: int, **options: Any) -> Est
         on_nodes["community"] = 8
         memory += 8 * nodes * max(32, 9 * count)
     if options.get("vectors"):
-        width = 8 * (options.get("columns") or 2 * WIDTH)
+        width = 8 * WIDTH
         on_nodes |= {"vector_out": width, "vector_in": width, "vector_self": 8}
-        memory += 3 * width * nodes
+        memory += 7 * width * nodes
     indexed = tuple(name for name in ("bottleneck", "community") if name in on_nodes)
     return Estimate("hitting", memory, nodes, on_nodes, on_relationships, indexed)
 

@@ -106,6 +106,10 @@ class Chains:
         """Return C for each pair of rows, from accurate solves."""
         return self._pairs(sources, targets, lambda times: times.accurate)
 
+    def refined(self, sources: IntArray, targets: IntArray) -> FloatArray:
+        """Return C for each pair of rows; a sketch takes out most of its noise, at one solve a source."""
+        return self._pairs(sources, targets, lambda times: getattr(times, "refined", times.accurate))
+
     def mean_passage(self) -> FloatArray:
         """Return g within each component, and 0 where there is no chain."""
         found = np.zeros(len(self.stationary))
@@ -156,6 +160,7 @@ class Chains:
         require_memory(
             8.0 * int(small @ small), f"Solving {len(small):,} small components", "Pull fewer nodes."
         )
+        in_large = int(sizes[sizes > stacked].sum())
         order = np.argsort(labels, kind="stable")
         states = np.empty(len(order), inner.indices.dtype)
         start = 0
@@ -174,7 +179,7 @@ class Chains:
                 if size <= stacked:
                     yield Part(rows, size, Tables(weights, size, symmetric), sketched=False)
                 else:
-                    yield self._solve(rows, weights, symmetric, size / sizes[sizes > stacked].sum())
+                    yield self._solve(rows, weights, symmetric, size / in_large)
 
     def _solve(self, rows: IntArray, weights: Sparse, symmetric: bool, share: float) -> Part:
         size = len(rows)
@@ -195,7 +200,7 @@ class Chains:
 
 
 def _budget(arcs: int, share: float = 1.0) -> float:
-    return min(_SHARED_BUDGET * max(share, 0.03) + _ARC_BUDGET * arcs, 2.0 * _DENSE_NODES**3)
+    return min(_SHARED_BUDGET * max(share, 0.01) + _ARC_BUDGET * arcs, 2.0 * _DENSE_NODES**3)
 
 
 def _runs(sizes: IntArray) -> list[tuple[int, int]]:

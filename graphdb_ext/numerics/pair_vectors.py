@@ -1,9 +1,12 @@
 """Vectors from which a query can estimate the distance between any two nodes of one component."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 
 from graphdb_ext.arrays import FloatArray, IntArray, Sparse
 from graphdb_ext.numerics.chains import Chains
@@ -11,6 +14,7 @@ from graphdb_ext.numerics.exact.base import ExactTimes
 from graphdb_ext.numerics.teleport import Watched
 
 WIDTH = 64
+_SPARE = 32
 _FULL_SOLVE = 256
 _SAMPLE = 2000
 
@@ -62,45 +66,55 @@ def vector_errors(vectors: PairVectors, chains: Chains, arcs: Sparse, seed: int)
 
 
 def _of_part(times: Any, sketched: bool, seed: int) -> PairVectors:
+    """Write C_ij = g_i + g_j − 2 √(g_i g_j) R_ij, and keep the strongest eigenvectors of R − I."""
     if len(times.stationary) == 1:
         return PairVectors(np.zeros((1, 1)), np.zeros((1, 1)), np.zeros(1))
-    if not sketched:
-        return _low_rank(times, seed)
-    if not isinstance(times, Watched):
-        found = times.pair_vectors(WIDTH)
-        return PairVectors(found.out, found.into, found.own)
-    whole = _of_part(times.whole, sketched, seed)
-    return PairVectors(whole.outward[:-1] * times.share, whole.inward[:-1], whole.own[:-1] * times.share)
-
-
-def _low_rank(times: ExactTimes, seed: int) -> PairVectors:
-    """Write C_ij = g_i + g_j − 2 √(g_i g_j) R_ij, and keep the strongest eigenvectors of R − I."""
+    if sketched and isinstance(times, Watched):
+        whole = _of_part(times.whole, sketched, seed)
+        return PairVectors(whole.outward[:-1] * times.share, whole.inward[:-1], whole.own[:-1] * times.share)
     own = times.mean_passage()
-    root, states, size = np.sqrt(own), np.arange(len(own)), times.size
-
-    def correlations(block: slice) -> FloatArray:
-        sources = states[block]
-        theirs = root.reshape(-1, size)[sources // size]
-        found = (own[sources, None] + theirs**2 - times.rows(sources)) / (2 * root[sources, None] * theirs)
-        found[np.arange(len(sources)), sources % size] = 0
-        return found
-
-    def times_basis(basis: FloatArray) -> FloatArray:
-        return np.vstack([correlations(slice(at, at + 256)) @ basis for at in range(0, size, 256)])
-
-    if size <= _FULL_SOLVE:
-        values, vectors = np.linalg.eigh(correlations(slice(None)).reshape(-1, size, size))
+    if sketched or times.size > _FULL_SOLVE:
+        product = _sketched_product if sketched else _exact_product
+        values, vectors = _dominant(partial(product, times, own), len(own), seed)
     else:
-        # Subspace iteration from a random start (Halko, Martinsson and Tropp).
-        basis = np.random.default_rng(seed).standard_normal((size, 2 * WIDTH))
-        for _ in range(3):
-            basis = np.linalg.qr(times_basis(basis))[0]
-        values, vectors = np.linalg.eigh((basis.T @ times_basis(basis))[None])
-        vectors = basis @ vectors
+        stack = _correlations(times, own, np.arange(len(own))).reshape(-1, times.size, times.size)
+        values, vectors = np.linalg.eigh(stack)
     strongest = np.argsort(-np.abs(values), axis=1)[:, None, :WIDTH]
-    values, vectors = (
-        np.take_along_axis(values[:, None], strongest, 2),
-        np.take_along_axis(vectors, strongest, 2),
-    )
-    vectors *= root.reshape(-1, size, 1)
+    values = np.take_along_axis(values[:, None], strongest, 2)
+    vectors = np.take_along_axis(vectors, strongest, 2) * np.sqrt(own).reshape(len(vectors), -1, 1)
     return PairVectors((vectors * values).reshape(len(own), -1), vectors.reshape(len(own), -1), own)
+
+
+def _dominant(
+    product: Callable[[FloatArray], FloatArray], size: int, seed: int
+) -> tuple[FloatArray, FloatArray]:
+    """Return a stack of one eigendecomposition, by subspace iteration (Halko, Martinsson and Tropp)."""
+    basis = np.random.default_rng(seed).standard_normal((size, min(size, WIDTH + _SPARE)))
+    for _ in range(3):
+        basis = scipy.linalg.qr(product(basis), overwrite_a=True, mode="economic")[0]
+    values, vectors = np.linalg.eigh((basis.T @ product(basis))[None])
+    return values, basis @ vectors
+
+
+def _correlations(times: ExactTimes, own: FloatArray, sources: IntArray) -> FloatArray:
+    """Return these rows of R − I."""
+    ours, theirs = own[sources, None], own.reshape(-1, times.size)[sources // times.size]
+    found = (ours + theirs - times.rows(sources)) / (2 * np.sqrt(ours) * np.sqrt(theirs))
+    found[np.arange(len(sources)), sources % times.size] = 0
+    return found
+
+
+def _exact_product(times: ExactTimes, own: FloatArray, basis: FloatArray) -> FloatArray:
+    blocks = np.array_split(np.arange(times.size), 1 + times.size // 256)
+    return np.vstack([_correlations(times, own, sources) @ basis for sources in blocks])
+
+
+def _sketched_product(sketch: Any, own: FloatArray, basis: FloatArray) -> FloatArray:
+    """R is the Green's function, centred by φ and scaled to a diagonal of ones."""
+    root, phi = np.sqrt(own)[:, None], sketch.stationary
+    found = np.empty_like(basis, order="F")
+    for columns in (slice(at, at + _SPARE) for at in range(0, basis.shape[1], _SPARE)):
+        loads = np.ascontiguousarray(basis[:, columns] / root)
+        potentials = sketch.green(loads - np.outer(phi, loads.sum(axis=0)))
+        found[:, columns] = (potentials - phi @ potentials) / root - basis[:, columns]
+    return found
