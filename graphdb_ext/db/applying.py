@@ -11,10 +11,13 @@ from graphdb_ext.db.connection import BatchTooLargeError, Transaction
 from graphdb_ext.db.edits import Edit
 from graphdb_ext.progress import stage
 
-BATCH_SIZE = 10_000
+BATCH_SIZE = 5_000
 _VALUES_AN_ENTITY = 32  # wider entities count as several
-# Relationships go in smaller batches and one at a time, or the user's own writers would meet deadlocks.
-_RELATIONSHIP_SHARE = 10
+# A transaction of the user's deadlocks with a batch that holds two of the relationships that it locks, and it is
+# the one to fail. So relationships go one batch at a time, and a batch is a small share of them.
+_RELATIONSHIP_WEIGHT = 3
+_RELATIONSHIP_SHARE = 1 / 80
+_FEWEST_RELATIONSHIPS = 40
 
 
 def apply_edits(
@@ -42,7 +45,7 @@ def apply_edits(
     for edit in edits:
         size, threads = batch_size / _weight(edit), THREADS
         if edit.entity == "relationship":
-            size, threads = size / _RELATIONSHIP_SHARE, 1
+            size, threads = min(size, max(_FEWEST_RELATIONSHIPS, edit.count * _RELATIONSHIP_SHARE)), 1
         with stage(f"{'clear' if edit.removes else 'write'} {edit.title}", edit.count, timings) as advance:
             counts = in_batches(edit.count, max(1, int(size)), partial(_batch, claim, edit), advance, threads)
         tally.update(_tally(edit, counts))
@@ -61,7 +64,7 @@ def _batch(claim: Claim, edit: Edit, part: slice) -> tuple[int, int]:
 
 
 def _weight(edit: Edit) -> float:
-    return max(1.0, edit.width / _VALUES_AN_ENTITY)
+    return max(_RELATIONSHIP_WEIGHT if edit.entity == "relationship" else 1, edit.width / _VALUES_AN_ENTITY)
 
 
 def _tally(edit: Edit, counts: Sequence[tuple[int, int]]) -> dict[str, int]:

@@ -63,6 +63,9 @@ def drop_indexes(connection: Connection, enrichment: str, names: Iterable[str]) 
 
 def create_constraint(connection: Connection) -> None:
     """Make enrichments' names unique, which a claim relies on."""
+    # Even with IF NOT EXISTS, a schema statement waits for every open write on the label.
+    if connection.read("SHOW CONSTRAINTS YIELD name WHERE name = $name RETURN name", name=_CONSTRAINT):
+        return
     unique = f"FOR (c:{CATALOGUE_LABEL}) REQUIRE c.name IS UNIQUE"
     _change_schema(connection, f"CREATE CONSTRAINT {_CONSTRAINT} IF NOT EXISTS {unique}")
 

@@ -1,0 +1,98 @@
+"""Pulling and writing DBLP, beside the driver's own idioms: `python -m benchmarks.transfer [--home DIR]`."""
+
+import argparse
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from statistics import median
+
+import neo4j
+import numpy as np
+import scipy.sparse
+
+import graphdb_ext as gx
+from benchmarks import datasets
+from benchmarks.loading import PULL, load
+from graphdb_ext.arrays import FloatArray
+from graphdb_ext.results import Column, Enrichment
+from graphdb_ext.sandbox import Sandbox
+from graphdb_ext.summary import Summary
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Two floats a node, as a result to write."""
+
+    graph: gx.Graph
+    values: FloatArray
+    summary: Summary = field(default_factory=lambda: Summary("scores"))
+
+    def enrichment(self) -> Enrichment:
+        fields = {"score": Column(self.values[0]), "trap": Column(self.values[1])}
+        return Enrichment("scores", self.graph, self.summary, np.arange(len(self.graph)), fields)
+
+
+def pull_as_rows(db: gx.Database) -> int:
+    """The driver's idiom for a DataFrame."""
+    query = "MATCH (a:Node)-[:EDGE]->(b:Node) RETURN a.id AS source, b.id AS target"
+    return len(db.connection.driver.execute_query(query, result_transformer_=neo4j.Result.to_df))
+
+
+def write_as_maps(db: gx.Database, scores: Scores, name: str) -> None:
+    """The manual's idiom for a batch: UNWIND of maps, matched by a unique key."""
+    keys = scores.graph.keys.tolist()
+    rows = [
+        {"id": key, "score": a, "trap": b} for key, a, b in zip(keys, *scores.values.tolist(), strict=True)
+    ]
+    query = f"UNWIND $rows AS row MATCH (n:Node {{id: row.id}}) SET n.{name}_score = row.score, n.{name}_trap = row.trap"
+    for start in range(0, len(rows), 10_000):
+        db.connection.driver.execute_query(query, rows=rows[start : start + 10_000])
+
+
+def remove_maps(db: gx.Database, name: str) -> None:
+    """Undo `write_as_maps`."""
+    with db.connection.driver.session() as session:
+        session.run(
+            f"MATCH (n:Node) CALL (n) {{ REMOVE n.{name}_score, n.{name}_trap }} IN TRANSACTIONS OF 20000 ROWS"
+        )
+
+
+def seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
+    """Return how long one call takes."""
+    start = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--home", help="keep the loaded database in this folder")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    edges = scipy.sparse.triu(datasets.symmetrized(datasets.dblp_with_ids()[0]), format="csr")
+    with Sandbox(home=arguments.home, heap="2g") as server, gx.connect(server.uri, server.auth) as db:
+        load(db, edges)
+        graph = db.pull(**PULL)
+        assert (graph.adjacency != edges.astype(bool)).nnz == 0
+        scores = Scores(graph, np.random.default_rng(0).random((2, len(graph))))
+        times: dict[str, list[float]] = {"pull": [], "rows": [], "write": [], "maps": []}
+        for turn in range(arguments.rounds):
+            name = f"s{time.time_ns()}"
+            times["pull"].append(seconds(db.pull, **PULL))
+            times["rows"].append(seconds(pull_as_rows, db))
+            times["maps"].append(seconds(write_as_maps, db, scores, f"peer_{name}"))
+            remove_maps(db, f"peer_{name}")
+            times["write"].append(seconds(db.write, scores, name))
+            db.clean(name)
+            print(
+                f"round {turn + 1}:", {what: round(spent[-1], 2) for what, spent in times.items()}, flush=True
+            )
+    for ours, peer, count in ("pull", "rows", edges.nnz), ("write", "maps", len(graph)):
+        own, other = median(times[ours]), median(times[peer])
+        print(
+            f"{ours}: {own:.2f} s ({count / own:,.0f} a second), {peer}: {other:.2f} s; {other / own:.1f} times as fast"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,259 @@
+"""Faults that users of other graph tools have reported."""
+
+import logging
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import neo4j
+import pytest
+
+import graphdb_ext as gx
+from graphdb_ext.db.names import quote
+from tests.databases import PULL, Echo, both_ways, load, random_edges, schema, snapshot, values
+from tests.servers import runner
+
+TRIANGLE = both_ways(["ab", "bc", "ca"])
+
+
+def test_rewriting_nearest_nodes_as_relationships_leaves_no_duplicates(db, cypher):
+    load(cypher, TRIANGLE)
+    for top_k, expected in (2, 6), (2, 6), (1, 3):
+        db.write(gx.hitting(db.pull(**PULL), top_k=top_k), name="x", write_relationship_type="NEAR")
+        assert cypher("MATCH ()-[r:NEAR]->() RETURN count(r) AS n") == [{"n": expected}]
+
+
+def test_a_node_deleted_since_the_pull_is_skipped_and_counted(db, cypher):
+    load(cypher, TRIANGLE)
+    result = gx.hitting(db.pull(**PULL))
+    cypher("MATCH (n {k: 'b'}) DETACH DELETE n")
+    counts = db.write(result, name="x").counts
+    assert (counts["nodes_written"], counts["nodes_skipped"], counts["relationships_skipped"]) == (2, 1, 4)
+    assert values(cypher, "x_stationary").keys() == {"a", "c"}
+
+
+def test_a_new_node_with_a_reused_element_id_gets_nothing(start_server):
+    server = start_server()  # a fresh store has no other free ids to hand out first
+    with gx.connect(server.uri, auth=server.auth) as db:
+        cypher = runner(db.connection.driver)
+        load(cypher, TRIANGLE)
+        result = gx.hitting(db.pull(**PULL))
+        (old,) = cypher("MATCH (n {k: 'b'}) WITH n, elementId(n) AS id DETACH DELETE n RETURN id")
+        deadline = time.monotonic() + 60
+        while old not in cypher(
+            "UNWIND range(1, 20) AS i CREATE (n:N {k: randomUUID()}) RETURN elementId(n) AS id"
+        ):
+            assert time.monotonic() < deadline, "the server never reused the id"
+            time.sleep(0.2)
+        assert db.write(result, name="x").counts["nodes_skipped"] == 1
+        assert cypher("MATCH (n) WHERE elementId(n) = $id RETURN keys(n) AS held", **old) == [{"held": ["k"]}]
+
+
+def test_a_node_that_leaves_a_cluster_loses_its_values(db, cypher):
+    load(cypher, TRIANGLE)
+    db.write(gx.cluster(db.pull(**PULL), ["a"], size=3), name="x")
+    assert values(cypher, "x_cluster").keys() == set("abc")
+    cypher("MATCH ({k: 'c'})-[r]-() DELETE r")
+    db.write(gx.cluster(db.pull(**PULL), ["a"], size=3), name="x")
+    assert values(cypher, "x_cluster").keys() == set("ab")
+    assert cypher("MATCH (n {k: 'c'}) RETURN keys(n) AS held") == [{"held": ["k"]}]
+
+
+def test_a_filter_that_matches_nothing_keeps_the_stored_values(db, cypher):
+    load(cypher, TRIANGLE)
+    db.write(gx.hitting(db.pull(**PULL)), name="x")
+    before = snapshot(cypher)
+    with pytest.raises(gx.InputError, match="matches no nodes"):
+        db.write(gx.hitting(db.pull(**PULL, node_filter="n.k = 'z'")), name="x")
+    assert snapshot(cypher) == before
+
+
+@pytest.mark.parametrize(
+    "users",
+    ["MATCH (e {k: 'b'}) SET e.x_stationary = 'mine'", "MATCH ({k: 'b'})-[e]->() SET e.x_distance = 1"],
+)
+def test_the_users_property_of_the_same_name_is_refused_and_untouched(db, cypher, users):
+    load(cypher, TRIANGLE)
+    cypher(users)
+    before = snapshot(cypher), schema(cypher)
+    with pytest.raises(gx.ConflictError, match=r"x_(stationary|distance).*adopt"):
+        db.write(gx.hitting(db.pull(**PULL)), name="x")
+    assert (snapshot(cypher), schema(cypher)) == before
+
+
+def test_a_type_that_lacks_the_weight_is_named(db, cypher):
+    cypher("CREATE (a:N {k: 1})-[:PAID {w: 2}]->(:N {k: 2})-[:KNOWS]->(a)")
+    with pytest.raises(gx.InputError, match=r"1 of 2 weights.*type KNOWS\..*default_weight"):
+        db.pull(key="k", weight="w")
+    assert db.pull(key="k", weight="w", default_weight=5).adjacency.toarray().tolist() == [[0, 2], [5, 0]]
+
+
+def test_missing_short_and_textual_attributes_are_named(db, cypher):
+    load(cypher, both_ways(["ab", "cd", "ef", "gh"]))
+    vectors = {
+        "a": [1, 2],
+        "b": None,
+        "c": [3.0],
+        "d": [4, 5],
+        "e": ["6", "7"],
+        "f": [True, False],
+        "g": [0, 1],
+    }
+    cypher("MATCH (n:N) SET n.v = $vectors[n.k]", vectors=vectors | {"h": [1.0, float("nan")]})
+    with pytest.raises(gx.InputError, match=r"missing on 'b'.*length of 2 on 'c'.*numbers on 'e', 'f', 'h'"):
+        db.pull(**PULL, attributes="v")
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        (None, "1 N nodes lack the key 'k'.*{id}"),
+        ("a", "share.*'a'"),
+        (7, "there are 7 beside"),
+        ([1.5], r"\[1.5\]"),
+    ],
+)
+def test_missing_shared_and_mixed_keys_are_named(db, cypher, key, message):
+    load(cypher, TRIANGLE)
+    (changed,) = cypher("MATCH (n {k: 'c'}) SET n.k = $key RETURN elementId(n) AS id", key=key)
+    with pytest.raises(gx.InputError, match=message.format(**changed)):
+        db.pull(**PULL)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_only_real_non_negative_numbers_are_weights(db, cypher, step):
+    weights = {"a": 1, "b": 2.5, "c": "3", "d": True, "e": [1], "f": float("nan"), "g": -1}
+    load(cypher, [(key, "z", weight) for key, weight in weights.items()][::step])
+    with pytest.raises(gx.InputError, match="5 of 7 weights") as refusal:
+        db.pull(**PULL, weight="w", default_weight=1)
+    for key, shown in {"c": "'3'", "d": "True", "e": "[1]", "f": "nan", "g": "-1"}.items():
+        assert f"'{key}' → 'z' has {shown}" in str(refusal.value)
+    good = db.pull(**PULL, weight="w", node_filter="n.k IN ['a', 'b', 'z']")
+    assert good.adjacency.toarray()[:, 2].tolist() == [1, 2.5, 0]
+
+
+def test_two_jobs_write_one_star_at_once(db, cypher):
+    load(cypher, both_ways((0, leaf) for leaf in range(1, 1001)))
+    graph = db.pull(**PULL)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda scale: db.write(Echo(graph, scale), name=f"x{scale}", batch_size=500), [2, 3]))
+    for scale in 2, 3:
+        assert values(cypher, f"x{scale}_value") == {key: key * scale for key in range(1001)}
+        right = (
+            f"MATCH (a)-[r]->(b) WHERE r.x{scale}_value = {scale} * (a.k * 1e6 + b.k) RETURN count(r) AS n"
+        )
+        assert cypher(right) == [{"n": 2000}]
+
+
+def test_vectors_pass_a_small_transaction_memory_cap(start_server):
+    server = start_server({"db.memory.transaction.max": "10MiB"})
+    with gx.connect(server.uri, auth=server.auth) as db:
+        cypher = runner(db.connection.driver)
+        cypher("UNWIND range(0, 49999) AS k CALL (k) { CREATE (:N {k: k}) } IN TRANSACTIONS OF 2000 ROWS")
+        db.write(Echo(db.pull("N", [], key="k"), width=32), name="x")
+        read_back = db.pull("N", key="k", attributes="x_vector").attributes
+        assert read_back.shape == (50_000, 32)
+        assert (read_back[:, 31] == [key + 31 for key in range(50_000)]).all()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a-b c.d",
+        "a`b",
+        r"a\u0060b",
+        "机场",
+        "x` DETACH DELETE n //",
+        r"x\u0060) DETACH DELETE n //",
+        "$k{x}'\"",
+    ],
+)
+def test_odd_names_stay_names(db, cypher, name):
+    odd = quote(name)
+    cypher(
+        f"CREATE (a:{odd} {{{odd}: 1}})-[:{odd} {{{odd}: 2}}]->(b:{odd} {{{odd}: 2}})-[:{odd} {{{odd}: 3}}]->(a)"
+    )
+    assert cypher("MATCH (n)-[r]->() RETURN DISTINCT labels(n) + type(r) + keys(r) AS used") == [
+        {"used": [name] * 3}
+    ]
+    before = snapshot(cypher), schema(cypher)
+    for _ in range(2):
+        graph = db.pull(name, name, key=name, weight=name, attributes=name)
+        db.write(gx.hitting(graph), name=name, write_relationship_type=name + "2")
+    assert db.query("nearest", name=name, node=1)["key"].tolist() == [2]
+    db.clean(name)
+    assert (snapshot(cypher), schema(cypher)) == before
+
+
+def test_a_read_only_database_serves_all_but_writing(start_server):
+    server = start_server()
+    with gx.connect(server.uri, auth=server.auth) as db:
+        load(runner(db.connection.driver), TRIANGLE)
+        db.write(gx.hitting(db.pull(**PULL)), name="x")
+    server.settings["server.databases.default_to_read_only"] = "true"
+    server.restart()
+    for scheme in "bolt", "neo4j":
+        with gx.connect(f"{scheme}://{server.uri.partition('://')[2]}", auth=server.auth) as db:
+            result = gx.hitting(db.pull(**PULL))
+            assert db.query("nearest", name="x", node="a")["key"].tolist() == ["b", "c"]
+            assert db.status()["state"].tolist() == ["ready"]
+            for change in (lambda: db.write(result, name="y"), lambda: db.clean("x")):  # noqa: B023
+                with pytest.raises(gx.DatabaseError, match="read-only"):
+                    change()
+
+
+def test_a_first_run_is_silent_and_a_mistyped_label_gets_a_suggestion(db, cypher, capfd, caplog, recwarn):
+    cypher("CREATE (a:Airport {k: 1})-[:R]->(:Airport {k: 2})-[:R]->(a)")
+    with caplog.at_level(logging.WARNING):
+        db.write(gx.hitting(db.pull("Airport", key="k")), name=f"unseen{random.getrandbits(40)}")
+    assert (capfd.readouterr().err, caplog.records, recwarn.list) == ("", [], [])
+    with pytest.raises(gx.InputError, match="Did you mean 'Airport'"):
+        db.pull("Airprot", key="k")
+
+
+def test_the_order_of_loading_changes_no_value_and_no_id(db, cypher):
+    edges = random_edges(30, 4) + both_ways([(40, 41), (42, 43)]) + [(3, 4, 0.1), (3, 4, 0.2), (3, 4, 0.3)]
+    stored = []
+    for order in edges, random.Random(0).sample(edges, len(edges)):
+        load(cypher, order)
+        graph = db.pull(**PULL, weight="w", default_weight=1)
+        results = {"h": gx.hitting(graph), "o": gx.outliers(graph, k=3), "c": gx.cluster(graph, [0], size=8)}
+        for name, result in results.items():
+            db.write(result, name=name)
+        stored.append(snapshot(cypher))
+        cypher("MATCH (n) DETACH DELETE n")
+    assert stored[0] == stored[1]
+
+
+def test_every_write_and_lookup_seeks(db, cypher, driver, monkeypatch):
+    load(cypher, random_edges(300, 3))
+    cypher("CREATE CONSTRAINT FOR (n:N) REQUIRE n.k IS UNIQUE")
+    graph, smaller = db.pull(**PULL), db.pull(**PULL, node_filter="n.k > 9")
+    sent, run = {}, neo4j.Transaction.run
+    monkeypatch.setattr(
+        neo4j.Transaction, "run", lambda tx, q, p=None: (sent.update({q: p}), run(tx, q, p))[1]
+    )
+    for pulled in graph, smaller:
+        db.write(gx.hitting(pulled), name="x", write_relationship_type="NEAR")
+    by_id = {query: parameters for query, parameters in sent.items() if "$gdx_ids" in query}
+    sent.clear()
+    for seed in 0, 1:
+        db.write(gx.cluster(graph, [seed], size=9), name="y", force=True)
+    db.query("nearest", name="x", node=20)
+    db.clean("y")
+    monkeypatch.undo()
+
+    def operators(plan):
+        return [
+            plan["operatorType"].partition("@")[0],
+            *(one for child in plan.get("children", []) for one in operators(child)),
+        ]
+
+    assert len(by_id) >= 7
+    for query, parameters in (by_id | sent).items():
+        if "MATCH" in query and "GdxEnrichment" not in query:
+            plan = operators(driver.execute_query(f"EXPLAIN {query}", parameters).summary.plan)
+            assert not [operator for operator in plan if "Scan" in operator], query
+            assert any("Seek" in operator for operator in plan), query
+            if " SET " in query.replace("\n", " ") and "MERGE" not in query:
+                assert not [operator for operator in plan if "Expand" in operator], query
