@@ -1,0 +1,94 @@
+"""What is left of a chain after elimination, and the sketch of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphdb_ext.arrays import Array, FloatArray, IntArray, Sparse
+from graphdb_ext.numerics.sketch.blocks import BLOCK_WIDTH, product
+from graphdb_ext.numerics.sketch.solvers import Projection, Solver
+from graphdb_ext.numerics.sketch.steps import Walk
+from graphdb_ext.parallel import map_tasks, on_threads
+from graphdb_ext.progress import stage
+
+
+@dataclass(frozen=True, eq=False)
+class Core:
+    """The solver of the core, and the walks that lead from every row into it. `weights` centre the vectors."""
+
+    solver: Solver
+    walks: list[Walk]
+    weights: FloatArray
+    seed: int
+    projection: Projection
+
+    def extend(self, vectors: list[Array], columns: int) -> list[Array]:
+        """Return z (and c) with more columns. Each block has its own seed, so it can be drawn anywhere."""
+        size, done = vectors[0].shape
+        wider = [np.empty((size, columns), np.float32) for _ in self.walks]
+        for new, old in zip(wider, vectors, strict=False):
+            new[:, :done] = old
+        blocks = [(start, min(start + BLOCK_WIDTH, columns)) for start in range(done, columns, BLOCK_WIDTH)]
+        with stage("sketch", columns - done) as advance:
+            for (start, stop), drawn in zip(blocks, map_tasks(_draw, self, blocks), strict=True):
+                for new, block in zip(wider, drawn, strict=True):
+                    new[:, start:stop] = block
+                advance(stop - start)
+        return wider
+
+    def share(self, sources: IntArray, targets: IntArray, tolerance: float) -> FloatArray:
+        """Return the core's share of each commute time, from one solve for each pair."""
+        forward, reverse = (
+            walk.entry[sources] - walk.entry[targets] for walk in (self.walks[0], self.walks[-1])
+        )
+        return self._forms(forward, reverse, np.arange(len(sources)), tolerance)
+
+    def share_by_node(self, sources: IntArray, targets: IntArray, tolerance: float) -> FloatArray:
+        """Return the same from one solve for each node, which is fewer where pairs share their nodes."""
+        nodes, which = np.unique(np.concatenate([sources, targets]), return_inverse=True)
+        difference = self.walks[0].entry[sources] - self.walks[0].entry[targets]
+        twice = difference[np.tile(np.arange(len(sources)), 2)]
+        halves = np.split(self._forms(twice, self.walks[-1].entry[nodes], which, tolerance), 2)
+        return halves[0] - halves[1]
+
+    def remainder_products(self, sources: IntArray, targets: IntArray, tolerance: float) -> FloatArray:
+        """Return what the mean of z_i z_j estimates, from one solve for each distinct source."""
+        walk = self.walks[0]
+        nodes, which = np.unique(sources, return_inverse=True)
+        rhs = walk.stepped[nodes] @ walk.transitions
+        return self._forms(walk.stepped[targets], rhs, which, tolerance, walk.transitions)
+
+    def _forms(
+        self, left: Sparse, right: Sparse, which: IntArray, tolerance: float, step: Sparse | None = None
+    ) -> FloatArray:
+        """Return left[p] · step · Z · right[which[p]] for each p."""
+        out = np.empty(len(which))
+
+        def run(_: None, start: int) -> int:
+            rhs = right[start : start + BLOCK_WIDTH].T.toarray(order="C")
+            rhs -= np.outer(self.weights, rhs.sum(axis=0))
+            solution = self.solver.solve(rhs, tolerance)
+            solution -= np.einsum("i,ij", self.weights, solution)
+            chosen = np.flatnonzero(which // BLOCK_WIDTH == start // BLOCK_WIDTH)
+            values = product(left[chosen], solution if step is None else product(step, solution))
+            out[chosen] = values[np.arange(len(chosen)), which[chosen] - start]
+            return rhs.shape[1]
+
+        with stage("accurate solves", right.shape[0]) as advance:
+            for done in on_threads(run, None, range(0, right.shape[0], BLOCK_WIDTH)):
+                advance(done)
+        return out
+
+
+def _draw(core: Core, block: tuple[int, int]) -> list[Array]:
+    start, stop = block
+    drawn: list[Any] = core.solver.draw(
+        np.random.default_rng([core.seed, start]), core.projection, stop - start
+    )
+    for values in drawn:
+        values -= np.einsum("i,ij", core.weights.astype(values.dtype), values)
+    return [
+        walk.smooth(values.astype(np.float32, copy=False))
+        for walk, values in zip(core.walks, drawn, strict=True)
+    ]

@@ -1,0 +1,186 @@
+"""Choose the solver and the number of columns from the graph."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import breadth_first_order
+
+from graphdb_ext.arrays import FloatArray, Sparse
+from graphdb_ext.errors import AccuracyError
+from graphdb_ext.memory import memory_limit, require_memory
+from graphdb_ext.numerics.sketch.blocks import BLOCK_WIDTH, scaled, with_data, without_loops
+from graphdb_ext.numerics.sketch.check import PROMISED_MEDIAN, PROMISED_P95, Check, excess, summarize
+from graphdb_ext.numerics.sketch.elimination import Elimination, Reduction, require_range
+from graphdb_ext.numerics.sketch.forest import label_bytes
+from graphdb_ext.numerics.sketch.krylov import NoConvergence
+from graphdb_ext.numerics.sketch.ordering import cheap_ordering, complete_ordering
+from graphdb_ext.numerics.sketch.solvers import Direct, Iterative, Projection, Solver, iterative_stationary
+from graphdb_ext.numerics.sketch.times import Sketch
+from graphdb_ext.progress import stage
+
+_FLAT_DEPTH = 24  # a core with more breadth-first levels is road-like, and is factorised if it can be
+_FEW_STEPS, _MANY_STEPS = 200, 3000
+_CHEAP_WORK_PER_ARC, _MOST_WORK = 5000, 2e11
+_MOST_COLUMNS = 4096
+_AIM = 0.8  # of the promise, since the sample is small
+_MEMORY_SHARE = 0.5
+
+
+def estimate_memory(nodes: int, arcs: int, *, symmetric: bool, columns: int | None = None) -> int:
+    """Return the peak bytes of a sketch of a well-mixed graph. A symmetric graph's `arcs` count both ways."""
+    sides = 1 if symmetric else 2
+    return sides * (130 * arcs + (4 * (columns or 2 * _first_columns(nodes)) + 1200) * nodes)
+
+
+def sketch_commute_times(
+    adjacency: Sparse,
+    *,
+    symmetric: bool,
+    columns: int | None = None,
+    seed: int = 0,
+    projection: Projection = "sign",
+) -> Sketch:
+    """Return the commute times of a strongly connected graph of two nodes or more.
+
+    Without `columns`, the measured error of ln C is at most 0.01 at the median and 0.05 at p95, or
+    `AccuracyError` is raised. With `columns`, the error is only reported.
+    """
+    size = adjacency.shape[0]
+    needed = estimate_memory(size, adjacency.nnz, symmetric=symmetric, columns=columns)
+    require_memory(needed, f"A sketch of {size:,} nodes", "Use fewer columns or a smaller graph.")
+    plan = Plan(adjacency, symmetric, seed, projection)
+    sketch = plan.embed(columns)
+    check = Check(sketch)
+    errors = check.errors()
+    while columns is None and sketch.core and (worst := max(map(excess, errors))) > _AIM:
+        # The error falls with the root of the number of columns.
+        wanted = sketch.columns * min(max((worst / _AIM) ** 2 * 1.1, 1.25), 1e6)
+        most = min(_MOST_COLUMNS, _MEMORY_SHARE * memory_limit() / (8 * (2 - symmetric) * size))
+        if wanted > 1024 and (exact := plan.exact(_MOST_WORK if wanted > most else plan.cheap_work)):
+            sketch, check = exact, Check(exact)
+        elif sketch.columns + BLOCK_WIDTH <= most and sketch.columns * excess(errors) ** 2 < 1.5 * most:
+            sketch.draw(int(min(wanted + BLOCK_WIDTH, most) // BLOCK_WIDTH * BLOCK_WIDTH))
+        else:
+            break
+        errors = check.errors()
+    sketch.error = summarize(errors)
+    if columns is None and excess(errors) > 1:
+        raise AccuracyError(
+            f"The sketch's error in ln C is {sketch.error['median']:.2g} at the median and "
+            f"{sketch.error['p95']:.2g} at p95, and cannot be brought to {PROMISED_MEDIAN} and {PROMISED_P95} "
+            "on this machine. Give `columns` to accept a larger error, or narrow the range of the weights."
+        )
+    return sketch
+
+
+class Plan:
+    """The ways to sketch one graph, from the cheapest on."""
+
+    def __init__(self, adjacency: Sparse, symmetric: bool, seed: int, projection: Projection) -> None:
+        self._symmetric, self._seed, self._projection = symmetric, seed, projection
+        totals = adjacency.sum(axis=1)
+        divisors = np.full(len(totals), totals.sum()) if symmetric else totals
+        steps = with_data(adjacency, adjacency.data / np.repeat(divisors, np.diff(adjacency.indptr)))
+        self._rates = without_loops(steps)
+        self._degrees = totals / totals.sum()
+        self._ground = int(np.argmax(totals if symmetric else steps.sum(axis=0)))
+        self._pattern = _pattern(self._rates, symmetric)
+        self.cheap_work = min(_MOST_WORK, max(2e9, _CHEAP_WORK_PER_ARC * self._pattern.nnz))
+        self._failed_work = 0.0
+
+    def embed(self, columns: int | None) -> Sketch:
+        """Return a first sketch, unchecked."""
+        with stage("eliminate"):
+            sketch = self._choose(exact_allowed=columns is None)
+        sketch.draw(columns or _first_columns(len(self._degrees)))
+        return sketch
+
+    def exact(self, work: float) -> Sketch | None:
+        """Return the complete elimination, if it takes at most `work` and its labels fit."""
+        if work <= self._failed_work:
+            return None
+        elimination = _eliminate_all(self._rates, self._symmetric, self._ground, work)
+        if elimination and label_bytes(elimination) <= _MEMORY_SHARE * memory_limit():
+            return Sketch(self._pattern, self._stationary(elimination), elimination, seed=self._seed)
+        self._failed_work = np.inf if elimination else work
+        return None
+
+    @cached_property
+    def _reduction(self) -> Reduction:
+        return Reduction(self._rates, cheap_ordering(self._pattern, self._ground), self._symmetric)
+
+    def _choose(self, exact_allowed: bool) -> Sketch:
+        core = self._reduction.core
+        if core.shape[0] == 1:
+            attempts = []
+            if self._symmetric:
+                elimination = self._reduction.finish(np.ones(1))
+                if label_bytes(elimination) <= _MEMORY_SHARE * memory_limit():
+                    return Sketch(self._pattern, self._stationary(elimination), elimination, seed=self._seed)
+            elif sketch := self.exact(_MOST_WORK):
+                return sketch
+        else:
+            attempts = [(self.cheap_work if _is_flat(core) else 0, _FEW_STEPS), (_MOST_WORK, _MANY_STEPS)]
+        for work, steps in attempts:
+            if exact_allowed and (sketch := self.exact(work)):
+                return sketch
+            if work and work > self._failed_work * np.isfinite(self._failed_work):
+                ground = int(np.argmax(core.sum(axis=0)))
+                if inner := _eliminate_all(core, self._symmetric, ground, work):
+                    return self._around_core(inner.stationary[inner.place], inner, steps)
+            with suppress(NoConvergence):
+                weights = np.ones(core.shape[0]) if self._symmetric else iterative_stationary(core, steps)
+                return self._around_core(weights, None, steps)
+        raise NoConvergence
+
+    def _around_core(self, weights: FloatArray, inner: Elimination | None, steps: int) -> Sketch:
+        elimination = self._reduction.finish(weights, total=1)
+        require_memory(label_bytes(elimination), "The sketch's exact part", "Use a smaller graph.")
+        on_core = elimination.stationary[elimination.count :]
+        flows = scaled(self._reduction.core, on_core)
+        solver: Solver = (
+            Direct(inner.rescaled(on_core.sum() / weights.sum()))
+            if inner
+            else Iterative(flows, self._symmetric, steps)
+        )
+        stationary = self._stationary(elimination)
+        return Sketch(self._pattern, stationary, elimination, flows, solver, self._seed, self._projection)
+
+    def _stationary(self, elimination: Elimination) -> FloatArray:
+        stationary = self._degrees if self._symmetric else elimination.stationary[elimination.place]
+        require_range(stationary)
+        return stationary
+
+
+def _first_columns(nodes: int) -> int:
+    return 128 if nodes > 20_000 else 256
+
+
+def _pattern(rates: Sparse, symmetric: bool) -> Sparse:
+    pattern = with_data(rates, np.ones(rates.nnz, np.int8))
+    return pattern if symmetric else pattern + pattern.T.tocsr()
+
+
+def _is_flat(core: Sparse) -> bool:
+    order, previous = breadth_first_order(core, 0)
+    node = order[len(order) * 9 // 10]  # a thin tail does not count
+    for _ in range(_FLAT_DEPTH):
+        node = previous[node]
+        if node < 0:
+            return False
+    return True
+
+
+def _eliminate_all(rates: Sparse, symmetric: bool, ground: int, work: float) -> Elimination | None:
+    pattern = _pattern(rates, symmetric)
+    for _ in range(2):
+        ordering = complete_ordering(pattern, ground, work)
+        if ordering is None:
+            return None
+        elimination = Reduction(rates, ordering, symmetric).finish(np.ones(1), total=1)
+        # Labels measure from the ground, and lose digits if the walk is hardly ever there.
+        if elimination.stationary[-1] > 1e-4 * elimination.stationary.max():
+            break
+        ground = int(elimination.rows[np.argmax(elimination.stationary)])
+    return elimination

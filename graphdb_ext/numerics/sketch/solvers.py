@@ -1,0 +1,167 @@
+"""The two solvers for the core's Laplacian L = Φ(I − P), whose inverse is called Z."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+import numpy as np
+import scipy.sparse
+
+from graphdb_ext.arrays import Array, FloatArray, Sparse
+from graphdb_ext.numerics.sketch.blocks import product, scaled, with_data
+from graphdb_ext.numerics.sketch.elimination import Elimination
+from graphdb_ext.numerics.sketch.krylov import NoConvergence, System
+
+Projection: TypeAlias = Literal["sign", "gaussian", "sparse"]
+
+_TABLE_ROWS = 2048
+_SINGLE_TOLERANCE = 1e-5
+_PROBE_TOLERANCE = 1e-7
+_BALANCE = 1e-10
+
+
+class Solver(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def solve(self, rhs: FloatArray, tolerance: float) -> FloatArray:
+        """Return Z · rhs up to a constant, for columns that add up to 0."""
+        ...
+
+    def draw(self, random: np.random.Generator, projection: Projection, width: int) -> list[Array]:
+        """Return random columns z and c for which the mean of z cᵀ is Z. If L is symmetric, only z."""
+        ...
+
+
+def noise(random: np.random.Generator, projection: Projection, rows: int, width: int) -> Array:
+    """Return independent draws of variance 1. The sparse ones are Achlioptas's: two in three are 0."""
+    if projection == "gaussian":
+        return random.standard_normal((rows, width), np.float32)
+    values = np.array([-1, 1] if projection == "sign" else [-(3**0.5), 3**0.5, 0, 0, 0, 0], np.float32)
+    return values[random.integers(len(values), size=(rows, width), dtype=np.uint8)]
+
+
+def forest_draws(elimination: Elimination, white: Array, core: list[Array]) -> list[Array]:
+    """Extend draws on the core to all rows. `white` is the noise of the eliminated nodes."""
+    own = white * (elimination.flux**-0.5)[:, None].astype(white.dtype)
+    sides = [elimination] if elimination.symmetric else [elimination, elimination.transposed()]
+    return [side.spread(np.concatenate([own, values])) for side, values in zip(sides, core, strict=False)]
+
+
+@dataclass(frozen=True, eq=False)
+class Direct:
+    """Solves with a complete elimination."""
+
+    elimination: Elimination
+    name = "factorisation"
+
+    def solve(self, rhs: FloatArray, tolerance: float) -> FloatArray:
+        return self.elimination.solve(rhs)
+
+    def draw(self, random: np.random.Generator, projection: Projection, width: int) -> list[Array]:
+        white = noise(random, projection, self.elimination.count, width).astype(np.float64)
+        return forest_draws(self.elimination, white, [np.zeros((1, width))] * 2)
+
+
+class Iterative:
+    """Solves by Krylov steps. A probe sets the tolerance, or raises `NoConvergence` after `limit` steps.
+
+    With U = (L + Lᵀ)/2 = BᵀB and b = Bᵀs for noise s, the draws solve L z = b and U c = b.
+    """
+
+    def __init__(self, flows: Sparse, symmetric: bool, limit: int) -> None:
+        self.name = "conjugate gradients" if symmetric else "BiCGSTAB"
+        self._root = np.sqrt(flows.sum(axis=1))
+        coupling = scaled(flows, 1 / self._root, 1 / self._root)
+        both = coupling if symmetric else (coupling + coupling.T.tocsr()) / 2
+        self._systems = [System(coupling, symmetric, 3 * limit)]
+        if not symmetric:
+            self._systems.append(System(both, True, 3 * limit))
+
+        # Both ends of an edge must see the same noise, with opposite signs.
+        upper = scipy.sparse.triu(both, format="csr")
+        self._edge_count = upper.nnz
+        numbered = with_data(upper, np.arange(1, upper.nnz + 1, dtype=np.int32))
+        signed = numbered - numbered.T.tocsr()
+        self._edges = np.abs(signed.data) - 1
+        roots = with_data(signed, np.sign(signed.data) * np.sqrt(upper.data)[self._edges])
+        incidence = scaled(roots, self._root**-0.5, self._root**0.5)
+        self._incidence = with_data(incidence, incidence.data.astype(np.float32))
+        self._tolerances = [self._calibrate(system, limit) for system in self._systems]
+
+    def solve(self, rhs: FloatArray, tolerance: float) -> FloatArray:
+        tolerance = min(tolerance, self._tolerances[0])
+        block = rhs / self._root[:, None]
+        lengths = np.maximum(np.abs(block).max(axis=0), np.finfo(np.float64).tiny)
+        block /= lengths
+        return self._solved(self._systems[0], block, tolerance) / self._root[:, None] * lengths
+
+    def draw(self, random: np.random.Generator, projection: Projection, width: int) -> list[Array]:
+        rhs = self._edge_noise(random, projection, width, min(self._tolerances))
+        unscale = (1 / self._root)[:, None].astype(np.float32)
+        return [
+            self._solved(system, rhs, tolerance) * unscale
+            for system, tolerance in zip(self._systems, self._tolerances, strict=True)
+        ]
+
+    def _solved(self, system: System, rhs: Array, tolerance: float) -> Array:
+        return system.solve(self._centred(np.ascontiguousarray(rhs, _precision(tolerance))), tolerance)
+
+    def _centred(self, block: Array) -> Array:
+        null = self._root / np.linalg.norm(self._root)
+        return block - np.outer(null.astype(block.dtype), np.einsum("i,ij", null, block).astype(block.dtype))
+
+    def _edge_noise(
+        self, random: np.random.Generator, projection: Projection, width: int, tolerance: float
+    ) -> Array:
+        """Return Bᵀs. Each edge takes a random row of a small table, which stays in the cache."""
+        table = noise(random, projection, _TABLE_ROWS, width).astype(_precision(tolerance))
+        slots = random.integers(2 * _TABLE_ROWS, size=self._edge_count, dtype=np.int32)[self._edges]
+        shape = (len(self._root), 2 * _TABLE_ROWS)
+        picks = Sparse((self._incidence.data, slots, self._incidence.indptr), shape=shape)
+        return product(picks, np.concatenate([table, -table]))
+
+    def _calibrate(self, system: System, limit: int) -> float:
+        """Return the residual at which a draw has stopped changing.
+
+        A residual alone proves little: the slowest modes have the least part in b and the most in x. So the
+        probe runs on to the end, beside a column of white noise, in which no mode can hide.
+        """
+        random = np.random.default_rng(0)
+        white = random.standard_normal((len(self._root), 1))
+        probe = self._centred(np.hstack([self._edge_noise(random, "gaussian", 3, 0), white]))
+        history = [(1.0, np.zeros((len(probe), 3)))]
+        for step, (solution, residuals) in enumerate(system.steps(probe)):
+            if residuals[:3].max() < history[-1][0] / 2:
+                history.append((residuals[:3].max(), solution[:, :3].copy()))
+            if residuals.max() < _PROBE_TOLERANCE:
+                errors = (self._centred(early - solution[:, :3]) for _, early in history)
+                good = (error.std() < 0.003 and np.abs(error).max() < 0.05 for error in errors)
+                passed = (residual for (residual, _), fine in zip(history, good, strict=True) if fine)
+                return float(np.clip(next(passed, 0), 1e-10, 1e-2))
+            if step >= limit:
+                break
+        raise NoConvergence
+
+
+def _precision(tolerance: float) -> type[np.floating]:
+    return np.float32 if tolerance >= _SINGLE_TOLERANCE else np.float64
+
+
+def iterative_stationary(rates: Sparse, limit: int) -> FloatArray:
+    """Return a multiple of φ, refined until the flows in and out of every node agree to ten digits."""
+    leaving = rates.sum(axis=1)
+    arrivals = scaled(rates, 1 / leaving).T.tocsr()
+    flux = np.ones(len(leaving))
+    for _ in range(12):
+        for _ in range(3):
+            flux = (flux + 3 * (arrivals @ flux)) / 4
+        # The correction is relative, so that rare nodes count as much as hubs.
+        imbalance = arrivals @ flux / flux - 1
+        worst = np.abs(imbalance).max()
+        if worst < _BALANCE:
+            return flux / leaving
+        imbalance -= np.average(imbalance, weights=flux)
+        system = System(scaled(arrivals, 1 / flux, flux), False, limit)
+        change = system.solve(imbalance[:, None], max(1e-6, 0.03 * _BALANCE / worst))[:, 0]
+        flux *= np.maximum(np.abs(1 + change), 1e-6)
+    raise NoConvergence
