@@ -1,4 +1,4 @@
-"""The queries of the dashboard's cards: helper queries, with what a selector or a picture needs round them."""
+"""The queries of the dashboard's cards: helper queries, wrapped for selectors and pictures."""
 
 import uuid
 from dataclasses import dataclass

@@ -25,7 +25,7 @@ CALL (start) {
   MATCH (start)-[r]-(node)
   WITH r, node LIMIT $most
   WITH r, {{> key}} AS other
-  WHERE type(r) IN $types AND r.gdx_enrichment IS NULL AND other IN $keys
+  WHERE type(r) IN $types AND r.gdx_enrichment IS NULL AND ($anyone OR other IN $keys)
   RETURN collect(DISTINCT other) AS others
 }
 RETURN key, others"""
@@ -105,11 +105,10 @@ class Stored:
         share, limit = (1, most) if where else (most / count, most + most // 4)
         return self.connection.read(query, share=share, most=limit)
 
-    def pairs(self, keys: Sequence[Any]) -> list[tuple[Any, Any]]:
-        """Return the pairs among `keys` that the user's relationships join now, in one order or both."""
-        found = self.connection.read(
-            self.cypher(_PAIRS), keys=list(keys), types=self.entry.listed("types"), most=MOST_RELATIONSHIPS
-        )
+    def pairs(self, keys: Sequence[Any], anyone: bool = False) -> list[tuple[Any, Any]]:
+        """Return the pairs that the user's relationships join now: among `keys`, or of those and `anyone`."""
+        options = {"types": self.entry.listed("types"), "most": MOST_RELATIONSHIPS, "anyone": anyone}
+        found = self.connection.read(self.cypher(_PAIRS), keys=list(keys), **options)
         return [(row["key"], other) for row in found for other in row["others"]]
 
     def unchanged(self) -> bool:

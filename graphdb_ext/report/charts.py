@@ -148,8 +148,9 @@ def _axis(title: str) -> Figure:
 
 def _log_axis(title: str, values: Sequence[float]) -> Figure:
     axis = _axis(title) | {"type": "log", "exponentformat": "SI", "minorloglabels": "complete"}
-    wide = bool(values) and max(values) > 50 * min(values)
-    return axis | {"dtick": 1} if wide and max(values) < 1e8 * min(values) else axis
+    span = max(values) / min(values) if values and min(values) > 0 else 1
+    # Plotly's own choice labels every digit of a short axis.
+    return axis | {"dtick": "D2" if span < 50 else 1} if 5 < span < 1e8 else axis
 
 
 def _figure(traces: list[Figure], **layout: Any) -> Figure:

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -24,13 +25,14 @@ MOST_BYTES = 9_500_000
 _MOST_LISTED = 300
 _MOST_SECTIONS = 40
 _SECTIONS_IN_FULL = 6
+_THREADS = 3
 
 
 def write_report(db: Database, path: Path, names: Sequence[str] | None = None) -> Path:
     """Write the enrichments `names`, or all, as one HTML page that works offline, and return its path.
 
-    The page stays under 10 MB: with many enrichments each shows less, and the last are only listed. One that is
-    half-written is flagged, and none of its values are shown. An unknown name raises `InputError`.
+    The page stays under 10 MB: with many enrichments each shows less, and some are only listed. One that
+    is half-written is flagged, and none of its values are shown. An unknown name raises `InputError`.
     """
     path = Path(path).expanduser()
     if path.is_dir() or not path.parent.is_dir():
@@ -55,25 +57,28 @@ def _page(connection: Connection, names: Sequence[str] | None) -> str:
     def render(sections: list[Markup]) -> str:
         return _render("page", rows=rows, count=len(every), sections=sections, plotly=plotly, made=made)
 
-    ready = [row for row in rows if row["state"] == "ready"]
-    detail = min(1, _SECTIONS_IN_FULL / max(len(ready[:_MOST_SECTIONS]), 1))
-    room, sections = MOST_BYTES - len(render([]).encode()), list[Markup]()
-    for row in ready[:_MOST_SECTIONS]:
-        anchor = f"section-{len(sections) + 1}"
-        # Long keys can make a section too large at the usual detail.
-        for share in (detail, detail / 5):
-            section = _section(connection, row, anchor, share)
-            if section is None or len(section.encode()) <= room:
-                break
-        else:
-            break
+    room = MOST_BYTES - len(render([]).encode())
+    return render(_sections(connection, [row for row in rows if row["state"] == "ready"], room))
+
+
+def _sections(connection: Connection, ready: list[Row], room: int) -> list[Markup]:
+    """Return the sections that fit `room` bytes. Rows get their `anchor`, or the state "changing"."""
+    rows = {f"section-{at}": row for at, row in enumerate(ready[:_MOST_SECTIONS], 1)}
+    detail = min(1, _SECTIONS_IN_FULL / max(len(rows), 1))
+    # Most of the time goes to the server's planning of each query, which it can do side by side.
+    with ThreadPoolExecutor(_THREADS) as pool:
+        drafts = list(pool.map(lambda anchor: _section(connection, rows[anchor], anchor, detail), rows))
+    sections = []
+    for (anchor, row), section in zip(rows.items(), drafts, strict=True):
+        if section is not None and len(section.encode()) > room:  # long keys can do that
+            section = _section(connection, row, anchor, detail / 5)
         if section is None:
             row["state"] = "changing"
-        else:
+        elif len(section.encode()) <= room:
             room -= len(section.encode())
             row["anchor"] = anchor
             sections.append(section)
-    return render(sections)
+    return sections
 
 
 def _section(connection: Connection, row: Row, anchor: str, detail: float) -> Markup | None:
@@ -82,7 +87,7 @@ def _section(connection: Connection, row: Row, anchor: str, detail: float) -> Ma
         stored = Stored(connection, catalogue.entry(connection, row["name"]))
     except InputError:
         return None
-    entry, method = stored.entry, stored.entry.values.get("method")
+    entry, method = stored.entry, stored.entry.values.get("method", "")
     if entry.values["state"] != "ready":
         return None
     try:

@@ -7,15 +7,15 @@ from typing import Any
 from graphdb_ext.db.names import property_name
 from graphdb_ext.db.report_data import Row, Stored
 from graphdb_ext.report import charts, wording
-from graphdb_ext.report.drawing import Dot, Drawing, draw, neighbors
+from graphdb_ext.report.drawing import Dot, draw, neighbors
 
-_SAMPLE = 2500
+_SAMPLE = 4000
 _MAP_NODES = 1500
 _BUSIEST = 12
 _OUTLIERS = 20  # by each score
-_POCKET_NODES = 40
-_TIES = 8
-_DRAWN_CLUSTERS = 24
+_POCKET_NODES = 100
+_TIES = 10
+_DRAWN_CLUSTERS = 48
 _LISTED_CLUSTERS = 500
 _CLUSTER_NODES = 150
 _SCORES = ("score", "trap")
@@ -51,10 +51,11 @@ def outliers(stored: Stored, detail: float) -> Row:
     ranked = {row["key"]: row for top in tops.values() for row in top}
     found = stored.values(list(ranked), _EXPLANATION)
     rows = {key: row | found[key] for key, row in ranked.items() if key in found}
-    dots = {key: _pocket_dots(row) for key, row in rows.items()}
+    around = neighbors(stored.pairs([key for key, row in rows.items() if not row["pocket"]], anyone=True))
+    dots = {key: _outlier_dots(row, around.get(key, set())) for key, row in rows.items()}
     joined = neighbors(stored.pairs(list({dot.key for group in dots.values() for dot in group})))
     for key, row in rows.items():
-        row["drawing"] = _pocket_drawing(row, dots[key], joined)
+        row["drawing"] = draw(dots[key], joined, 200, 100)
 
     most = _scaled(_SAMPLE, detail)
     sample = stored.sample(("degree", *_SCORES), most)
@@ -74,25 +75,18 @@ def outliers(stored: Stored, detail: float) -> Row:
     }
 
 
-def _pocket_dots(row: Row) -> list[Dot]:
-    """Return an outlier with its pocket and the ends of its heaviest ties, or else with its nearest nodes."""
+def _outlier_dots(row: Row, adjacent: set[Any]) -> list[Dot]:
+    """Return an outlier with its pocket and the ends of its heaviest ties, or else with some neighbours."""
+    focus = Dot(row["key"], "focus", 1)
+    if not row["pocket"]:
+        return [focus, *(Dot(key, "near", 0.15) for key in sorted(adjacent - {focus.key}, key=str)[:_TIES])]
     tie_from, tie_to = ((row[field] or [])[:_TIES] for field in ("tie_from", "tie_to"))
-    members = list(dict.fromkeys([row["key"], *tie_from, *(row["pocket"] or [])]))[:_POCKET_NODES]
-    outsiders = dict.fromkeys(tie_to if row["pocket"] else (row["near"] or [])[:_TIES])
+    members = list(dict.fromkeys([focus.key, *tie_from, *row["pocket"]]))[1:_POCKET_NODES]
     return [
-        Dot(row["key"], "focus", 1),
-        *(Dot(key, "member", 0.25) for key in members[1:]),
-        *(Dot(key, "outsider" if row["pocket"] else "near", 0.15) for key in outsiders),
+        focus,
+        *(Dot(key, "member", 0.25) for key in members),
+        *(Dot(key, "outsider", 0.15) for key in dict.fromkeys(tie_to)),
     ]
-
-
-def _pocket_drawing(row: Row, dots: list[Dot], joined: Mapping[Any, set[Any]]) -> Drawing:
-    if len(dots) == 1:  # not explained, so only the drawn nodes that it is tied to are known
-        dots = (
-            dots
-            + [Dot(key, "near", 0.15) for key in sorted(joined.get(row["key"], set()) - {row["key"]})][:_TIES]
-        )
-    return draw(dots, joined, 200, 100)
 
 
 def cluster(stored: Stored, detail: float) -> Row:
@@ -103,7 +97,7 @@ def cluster(stored: Stored, detail: float) -> Row:
     starts, keys = [0, *accumulate(entry.listed("cluster_sizes"))], entry.listed("cluster_keys")
     # Fewer nodes in each of many pictures.
     most = _scaled(_CLUSTER_NODES, min(1, detail**0.5, (8 / len(drawn)) ** 0.5))
-    members = [keys[starts[one["id"]] :][: min(one["size"], most)] for one in drawn]
+    members = [keys[starts[one["id"]] : starts[one["id"]] + min(one["size"], most)] for one in drawn]
     wanted = list({key for group in members for key in group})
     found, joined = stored.values(wanted, ("clusters", "scores")), neighbors(stored.pairs(wanted))
     for one, group in zip(drawn, members, strict=True):
@@ -121,10 +115,13 @@ def cluster(stored: Stored, detail: float) -> Row:
 
 
 def _member_dots(scores: Mapping[Any, float], seeds: list[Any]) -> list[Dot]:
-    top = max(scores.values()) or 1
+    least, span = min(scores.values()), (max(scores.values()) - min(scores.values())) or 1
     return [
         Dot(
-            key, "focus" if key in seeds else "member", (score / top) ** 0.5, f"score {wording.number(score)}"
+            key,
+            "focus" if key in seeds else "member",
+            ((score - least) / span) ** 0.5,
+            f"score {wording.number(score)}",
         )
         for key, score in scores.items()
     ]

@@ -37,8 +37,8 @@ def age(hours: float | None) -> str:
         return "never"
     for unit, length, least in (("day", 24, 2), ("hour", 1, 2), ("minute", 1 / 60, 1)):
         if hours >= least * length:
-            return f"{counted(int(hours / length), unit)} old"
-    return "under a minute old"
+            return f"{counted(int(hours / length), unit)} ago"
+    return "under a minute ago"
 
 
 def setting(value: Any) -> str:

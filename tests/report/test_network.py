@@ -1,0 +1,219 @@
+"""The report and the dashboard of one enriched network."""
+
+import json
+import re
+
+import pytest
+
+import graphdb_ext as gx
+from graphdb_ext.report import dashboard, sections, write_report
+from graphdb_ext.report import page as page_module
+from tests.report.cards import answers, parameter
+from tests.report.network import APART, EDGES, GATES, HITTING, HUB, OUTLIERS, RING
+
+TRACES = "chart => chart.data"
+
+
+@pytest.fixture(scope="module")
+def page(enriched, opened, tmp_path_factory):
+    return opened(write_report(enriched, tmp_path_factory.mktemp("report") / "report.html"))
+
+
+def card(page, title):
+    return page.locator(".card", has=page.locator("h3", has_text=title))
+
+
+def column(table, position):
+    return [text.strip() for text in table.locator(f"tbody td:nth-child({position})").all_text_contents()]
+
+
+def markup(db, tmp_path, names=None):
+    """The page without its scripts."""
+    text = write_report(db, tmp_path / "report.html", names).read_text(encoding="utf-8")
+    return text[text.index("<main>") : text.index("</main>")]
+
+
+def test_the_overview_gives_state_freshness_and_coverage(page):
+    rows = page.locator("#overview tbody tr")
+    assert rows.locator("a").all_text_contents() == [HITTING, "groups", OUTLIERS]
+    assert rows.locator(".badge").all_text_contents() == ["Ready"] * 3
+    assert column(page.locator("#overview"), 4)[::2] == ["133 of 133"] * 2
+    assert all(" ago" in text for text in column(page.locator("#overview"), 3))
+
+
+def test_every_chart_is_drawn(page):
+    charts = page.locator(".chart").all()
+    assert len(charts) == 1 + 2 + 2
+    assert all(chart.locator(".point").count() for chart in charts)
+    assert page.locator(".map .point").count() == 131
+
+
+def test_the_outlier_tables_and_charts_hold_the_stored_values(page, enriched):
+    for score in ("trap", "score"):
+        top = enriched.query("top_outliers", name=OUTLIERS, by=score)
+        assert column(card(page, f"by {score}"), 2) == list(top["key"])
+        rest, marked = card(page, f"{score} against degree").locator(".chart").evaluate(TRACES)
+        assert marked["x"] == pytest.approx(list(top["degree"]), rel=1e-4)
+        assert marked["y"] == pytest.approx(list(top[score]), rel=1e-4)
+        assert len(rest["x"]) == 131 - len(top)
+    assert card(page, "Cut off").locator(".key").all_text_contents() == APART
+
+
+def test_a_pocket_is_drawn_with_its_ties(page):
+    rows = card(page, "by trap").locator("tbody tr")
+    assert all(row.locator("svg .focus").count() == 1 for row in rows.all())
+    picture = rows.filter(has=page.locator(".name", has_text="$x$")).locator("svg")
+    assert picture.locator(".focus title").all_text_contents() == ["$x$"]
+    assert sorted(picture.locator(".focus title, .member title").all_text_contents()) == sorted(RING)
+    assert sorted(picture.locator(".outsider title").all_text_contents()) == GATES
+    assert [picture.locator(kind).get_attribute("d").count("M") for kind in (".lines", ".ties")] == [21, 2]
+
+
+def test_an_outlier_in_no_pocket_is_drawn_with_its_neighbours(page):
+    row = card(page, "by score").locator("tbody tr", has_text="In no pocket").first
+    key = row.locator(".name").text_content()
+    adjacent = {end for edge in EDGES if key in edge[:2] for end in edge[:2]} - {key}
+    drawn = set(row.locator(".near title").all_text_contents())
+    assert drawn <= adjacent and len(drawn) == min(len(adjacent), 10)
+
+
+def test_a_cluster_is_drawn_with_its_sweep(page, enriched):
+    for number in (0, 1):
+        drawn = card(page, f"Cluster {number}")
+        names = [text.split("\n")[0] for text in drawn.locator(".network title").all_text_contents()]
+        assert sorted(names) == sorted(
+            enriched.query("cluster_members", name="groups", cluster=number)["key"]
+        )
+    curve, cut = card(page, "Cluster 0").locator(".chart").evaluate(TRACES)
+    assert (cut["x"], cut["y"]) == ([7], [pytest.approx(2 / 44, rel=1e-4)])
+    assert curve["y"][curve["x"].index(7)] == cut["y"][0]
+
+
+def test_names_are_text_in_tables_labels_and_tooltips(page):
+    assert set(RING) <= set(page.locator("td.name").all_text_contents())
+    assert page.locator("main :is(img, u, td b, h2 *, svg a)").count() == 0
+    assert page.locator(".map .annotation-text").first.text_content() == HUB
+    for chart in (page.locator(".map"), page.locator(".degrees").first):
+        first_lines = chart.evaluate(
+            """chart => chart.data.flatMap((trace, curveNumber) => trace.x.map((_, pointNumber) => {
+                Plotly.Fx.unhover(chart);
+                Plotly.Fx.hover(chart, [{curveNumber, pointNumber}], undefined, true);
+                return chart.querySelector(".hovertext .line")?.textContent;
+            }))"""
+        )
+        assert {HUB, *RING} <= set(first_lines)
+
+
+def test_tables_sort_both_ways_by_number_and_by_text(page):
+    table = card(page, "by score")
+    for position, value in ((5, lambda text: float(text.replace(",", ""))), (1, int)):
+        before = sorted(map(value, column(table, position)))
+        for wanted in (before, before[::-1]):
+            table.locator(f"th:nth-child({position}) button").click()
+            assert list(map(value, column(table, position))) == wanted
+    table.locator("th:nth-child(2) button").click()
+    numbered = [int(key[1:]) for key in column(table, 2) if re.fullmatch(r"n\d+", key)]
+    assert len(numbered) > 3 and numbered == sorted(numbered)
+    table.locator("th:nth-child(1) button").click()
+
+
+@pytest.mark.parametrize(
+    ("change", "badge"),
+    [
+        ({"state": "unfinished"}, "Half-written"),
+        ({"state": "empty"}, "Empty"),
+        ({"format": 2}, "Newer format"),
+    ],
+)
+def test_an_enrichment_that_is_not_ready_is_flagged_and_not_shown(enriched, changed, tmp_path, change, badge):
+    with changed("groups", **change):
+        text = markup(enriched, tmp_path, ["groups"])
+    assert f">{badge}<" in text and 'role="alert"' in text
+    assert "Ready" not in text and "Cluster 0" not in text and "<meter" not in text
+
+
+def test_a_write_that_starts_during_the_report_is_noticed(enriched, changed, tmp_path, monkeypatch):
+    def interrupted(stored, detail):
+        shown = sections.cluster(stored, detail)
+        enriched.connection.write("MATCH (c:GdxEnrichment {name: 'groups'}) SET c.state = 'unfinished'")
+        return shown
+
+    monkeypatch.setitem(sections.SECTIONS, "cluster", interrupted)
+    with changed("groups", state="ready"):
+        text = markup(enriched, tmp_path, ["groups"])
+    assert ">Changing<" in text and "Cluster 0" not in text
+
+
+def test_a_failed_last_run_is_flagged(enriched, changed, tmp_path):
+    runs = [json.dumps({"at": "2025-01-01", "outcome": one, "seconds": 1}) for one in ("failed", "written")]
+    with changed("groups", runs=runs):
+        assert "Last run failed" in markup(enriched, tmp_path, ["groups"])
+    with changed("groups", runs=runs[::-1]):
+        assert "Last run failed" not in markup(enriched, tmp_path, ["groups"])
+
+
+def test_the_page_keeps_to_its_size_and_says_what_it_left_out(enriched, tmp_path, monkeypatch):
+    whole = write_report(enriched, tmp_path / "report.html").stat().st_size
+    monkeypatch.setattr(page_module, "MOST_BYTES", whole - 1000)
+    assert "Top 4 by trap" in markup(enriched, tmp_path)
+    assert (tmp_path / "report.html").stat().st_size < whole - 1000
+    monkeypatch.setattr(page_module, "MOST_BYTES", 0)
+    assert "3 more enrichments did not fit" in markup(enriched, tmp_path)
+
+
+def test_a_large_graph_is_sampled(enriched, tmp_path, monkeypatch):
+    monkeypatch.setattr(sections, "_SAMPLE", 40)
+    figure = re.search(r'application/json">(.*?)</script>', markup(enriched, tmp_path, [OUTLIERS]))[1]
+    rest = json.loads(figure)["data"][0]
+    assert "sample" in rest["name"] and 5 < len(rest["x"]) <= 50
+
+
+def test_bad_input_is_refused_and_leaves_the_old_report(enriched, tmp_path):
+    (tmp_path / "report.html").write_text("old")
+    with pytest.raises(gx.InputError, match="Did you mean 'groups'"):
+        write_report(enriched, tmp_path / "report.html", ["grups"])
+    for path in (tmp_path, tmp_path / "missing" / "report.html"):
+        with pytest.raises(gx.InputError, match="Cannot write the report"):
+            write_report(enriched, path)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("report.html", "old")]
+
+
+@pytest.fixture(scope="module")
+def board(enriched):
+    return dashboard(enriched)
+
+
+def test_every_card_answers_as_it_is_imported(enriched, driver, board):
+    found = answers(driver, board)
+    assert [page["title"] for page in board["pages"]] == ["Overview", HITTING, "groups", OUTLIERS]
+    assert all(found.values())
+    nearest = enriched.query("nearest", name=HITTING, node=HUB)
+    bars = found[HITTING, "Hitting distance to the first one's nearest nodes"]
+    assert [tuple(row) for row in bars] == list(zip(nearest["key"], nearest["distance"], strict=True))
+    assert found[HITTING, "Between the two"][0]["distance"] == nearest["distance"][0]
+    assert {row["key"] for row in found["groups", "Members"]} == set(RING)
+
+
+def test_selectors_steer_the_cards(driver, board):
+    chosen = {parameter(board, "Cluster"): "1", parameter(board, "Explain this N"): "$x$"}
+    found = answers(driver, board, ("The strongest", "Its pocket"), **chosen)
+    assert HUB in {row["node"]["k"] for row in found["groups", "The strongest members"]}
+    pocket = found[OUTLIERS, "Its pocket, or its nearest nodes"]
+    assert {row["node"]["k"] for row in pocket} == {*RING, *GATES}
+    assert len({one.element_id for row in pocket for one in row["relationships"]}) >= 2 * (21 + 2)
+
+
+def test_a_second_export_is_the_same(enriched, board):
+    assert dashboard(enriched) == board
+
+
+def test_a_half_written_enrichment_is_never_answered(enriched, changed, driver, board):
+    with changed("groups", state="unfinished"):
+        with pytest.raises(gx.InputError, match="half-written"):
+            dashboard(enriched, ["groups"])
+        (note,) = dashboard(enriched)["pages"][2]["reports"]
+        assert note["type"] == "text" and "half-written" in note["query"]
+        for card in board["pages"][2]["reports"]:
+            if card["title"] in ("Members", "The strongest members"):
+                with pytest.raises(Exception, match="half-written"):
+                    driver.execute_query(card["query"], board["settings"]["parameters"])
