@@ -1,6 +1,6 @@
 """The library's face towards Neo4j: it joins the database layer and the methods."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -17,6 +17,9 @@ from graphdb_ext.graph import Graph
 from graphdb_ext.options import check_options, options_of
 from graphdb_ext.results import Result
 from graphdb_ext.summary import Summary
+
+if TYPE_CHECKING:
+    from graphdb_ext.methods.cluster_result import Cluster, Clusters
 
 
 class Database:
@@ -41,6 +44,29 @@ class Database:
         Raises `InputError` for an unknown name, an empty selection, or a bad key, weight or attribute.
         """
         return pull(self.connection, Selection.of(nodes=nodes, relationships=relationships, **options))
+
+    def cluster(self, seeds: Any, *, prepared: str | None = None, **options: Any) -> "Cluster | Clusters":
+        """Return what `gx.cluster` would find in the pulled graph, reading only the nodes that the mass reaches.
+
+        Takes the options of `pull` and of `gx.cluster`. With a list of lists of seeds it is `gx.clusters`.
+        `prepared` names a written result of `gx.prepare`, whose vectors, γ and, without `nodes`, selection it uses.
+        """
+        # These load numba, which the other calls can spare.
+        from graphdb_ext.db.neighborhood import LiveNeighborhood, with_live_neighborhood
+        from graphdb_ext.methods.cluster import checked_request, cluster, find_clusters
+
+        given = check_options(options_of(Selection) | options_of(cluster), {"seeds": [0], **options})
+        selected = {name: given[name] for name in options if name in options_of(Selection)}
+        lists, settings, many = checked_request(
+            seeds, {name: given[name] for name in options.keys() - selected}
+        )
+
+        def search(live: LiveNeighborhood) -> "Clusters":
+            ids = live.find([key for keys in lists for key in keys])
+            return find_clusters(live, ids, list(map(len, lists)), settings, live.subgraph)
+
+        found = with_live_neighborhood(self.connection, selected, prepared, search)
+        return found if many else found[0]
 
     def write(self, result: Result, name: str, **options: Any) -> Summary:
         """Store `result` in the properties `<name>_<field>`, in place of that name's earlier values.

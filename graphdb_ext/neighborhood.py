@@ -38,6 +38,10 @@ class Neighborhood(ABC):
     def attributes(self, ids: IntArray) -> Table:
         """Return a table with a row for each id, in which at least the rows `ids` are filled."""
 
+    def counts(self) -> dict[str, int]:
+        """Return how much has been read, where reading has a cost."""
+        return {}
+
     def key_order(self, ids: IntArray) -> IntArray:
         """Return numbers that sort as the keys of `ids` do."""
         return self.keys(ids).argsort().argsort()

@@ -1,6 +1,6 @@
 """Seeded clusters by weighted flow diffusion."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -13,11 +13,11 @@ from graphdb_ext.methods.cluster_result import Cluster, Clusters
 from graphdb_ext.methods.cluster_search import MASS_PER_VOLUME, Found, Settings, search
 from graphdb_ext.neighborhood import Neighborhood, neighborhood_of
 from graphdb_ext.numerics.diffusion.sweep import ranking
-from graphdb_ext.options import checked
+from graphdb_ext.options import check_options, checked, options_of
 from graphdb_ext.parallel import map_tasks
 from graphdb_ext.progress import stage
 from graphdb_ext.results import Estimate
-from graphdb_ext.summary import Summary
+from graphdb_ext.summary import Summary, plain
 
 Seeds = Annotated[
     list[str | int], Field(min_length=1, description="A list of the keys of the nodes to start from.")
@@ -76,9 +76,7 @@ Tolerance = Annotated[
     float,
     Field(ge=1e-13, le=1e-2, description="How far a node's mass may miss its capacity, as a share of it."),
 ]
-RandomState = Annotated[
-    int, Field(ge=0, description="The seed for the order of pushes and for choosing gamma.")
-]
+RandomState = Annotated[int, Field(ge=0, description="The seed for the order of the pushes, with `passes`.")]
 
 _BUDGET = 10_000.0
 _TOLERANCE = 1e-12
@@ -146,27 +144,35 @@ def clusters(
     return _in_memory(graph, seeds, settings)
 
 
+def checked_request(seeds: Any, options: Mapping[str, Any]) -> tuple[list[list[Key]], Settings, bool]:
+    """Return the lists of seeds and the settings of a call like `cluster` or `clusters`, and whether it is the latter."""
+    seeds = plain(seeds)
+    many = isinstance(seeds, list) and any(isinstance(item, list) for item in seeds)
+    known = options_of(clusters if many else cluster)
+    values = {name: option.default for name, option in known.items()}
+    values |= check_options(known, {"seeds": seeds, **options})
+    seeds = values.pop("seeds")
+    return seeds if many else [seeds], Settings(**values), many
+
+
 def _in_memory(graph: Graph, seed_lists: Sequence[Sequence[Key]], settings: Settings) -> Clusters:
     require_graph(graph)
     rows = graph.rows([key for seeds in seed_lists for key in seeds])
-    neighborhood = neighborhood_of(graph)
-    run = map_tasks if len(seed_lists) > 1 else _in_turn
-    return find_clusters(neighborhood, rows, seed_lists, settings, lambda ids: (graph, ids), run)
-
-
-def _in_turn(function: Callable[[Any, Any], Any], shared: Any, tasks: Any) -> Any:
-    return (function(shared, task) for task in tasks)
+    lengths = [len(seeds) for seeds in seed_lists]
+    return find_clusters(
+        neighborhood_of(graph), rows, lengths, settings, lambda ids: (graph, ids), parallel=True
+    )
 
 
 def find_clusters(
     neighborhood: Neighborhood,
-    seed_ids: IntArray,
-    seed_lists: Sequence[Sequence[Key]],
+    seeds: IntArray,
+    lengths: list[int],
     settings: Settings,
     graph_of: Callable[[IntArray], tuple[Graph, IntArray]],
-    run: Callable[..., Any] = _in_turn,
+    parallel: bool = False,
 ) -> Clusters:
-    """Return the clusters of `seed_lists`, whose ids are `seed_ids`, one list after another.
+    """Return the clusters around lists of seeds of these `lengths`, whose ids are joined in `seeds`.
 
     `graph_of(ids)` gives a graph that holds those nodes, and their rows in it.
     """
@@ -174,25 +180,24 @@ def find_clusters(
         raise InputError(
             "gamma or scaling is given, but the graph has no attributes. Add `attributes`, or drop the option."
         )
-    tasks = [
-        ids[np.unique(neighborhood.key_order(ids), return_index=True)[1]]
-        for ids in _split(seed_ids, [len(seeds) for seeds in seed_lists])
-    ]
+    given = _split(seeds, lengths)
+    tasks = [ids[np.unique(neighborhood.key_order(ids), return_index=True)[1]] for ids in given]
+    shared = neighborhood, settings
     timings: dict[str, float] = {}
     found: list[Found] = []
     with stage("diffuse", len(tasks), timings) as advance:
-        for outcome in run(search, (neighborhood, settings), tasks):
+        spread = parallel and len(tasks) > 1
+        for outcome in map_tasks(search, shared, tasks) if spread else (search(shared, ids) for ids in tasks):
             found.append(outcome)
             advance(1)
     graph, rows = graph_of(np.concatenate([one.ids[: one.size] for one in found]))
-    own_timings = timings if len(found) == 1 else {}
+    whole = Summary("cluster", counts=neighborhood.counts(), timings=timings)
+    part = whole if len(found) == 1 else Summary("cluster")
     each = tuple(
-        _result(graph, members, seeds, one, settings, own_timings)
-        for members, seeds, one in zip(
-            _split(rows, [one.size for one in found]), seed_lists, found, strict=True
-        )
+        _result(graph, members, neighborhood.keys(ids).tolist(), one, settings, part)
+        for members, ids, one in zip(_split(rows, [one.size for one in found]), given, found, strict=True)
     )
-    return Clusters(each, each[0].summary if len(each) == 1 else _joint_summary(each, rows, timings))
+    return Clusters(each, each[0].summary if len(each) == 1 else _joint_summary(each, rows, whole))
 
 
 def _split(values: IntArray, counts: list[int]) -> list[IntArray]:
@@ -205,7 +210,7 @@ def _result(
     seeds: Sequence[Key],
     found: Found,
     settings: Settings,
-    timings: dict[str, float],
+    call: Summary,
 ) -> Cluster:
     conductance = float(found.sweep.conductances[found.size - 1])
     kernel = found.kernel
@@ -217,6 +222,7 @@ def _result(
             "volume": found.sweep.volumes[found.size - 1],
             "conductance": conductance,
             **found.counts,
+            **call.counts,
         },
         settings={
             "seeds": sorted(distinct),
@@ -228,18 +234,18 @@ def _result(
             "mass": found.seed_mass.sum(),
             "seed_mass": found.seed_mass,
         },
-        timings=timings,
+        timings=call.timings,
         error={"optimality": found.violation},
         notes=found.notes,
     )
     scores = found.scores[: found.size]
     if len(distinct) > 1:  # the seeds lead the sweep whatever their scores
-        order = ranking(scores, rows, settings.tolerance)
+        order = ranking(scores, rows)
         rows, scores = rows[order], scores[order]
     return Cluster(distinct, conductance, summary, graph, rows, scores, found)
 
 
-def _joint_summary(each: Sequence[Cluster], rows: IntArray, timings: dict[str, float]) -> Summary:
+def _joint_summary(each: Sequence[Cluster], rows: IntArray, call: Summary) -> Summary:
     """Return one summary of many clusters. A setting that differs among them is a list, by cluster id."""
     settings = {}
     for name in each[0].summary.settings:
@@ -247,9 +253,14 @@ def _joint_summary(each: Sequence[Cluster], rows: IntArray, timings: dict[str, f
         settings[name] = values[0] if name != "seeds" and values.count(values[0]) == len(values) else values
     return Summary(
         "cluster",
-        counts={"clusters": len(each), "members": len(np.unique(rows)), "memberships": len(rows)},
+        counts={
+            "clusters": len(each),
+            "members": len(np.unique(rows)),
+            "memberships": len(rows),
+            **call.counts,
+        },
         settings=settings,
-        timings=timings,
+        timings=call.timings,
         error={"optimality": max(one.summary.error["optimality"] for one in each)},
         notes=tuple(dict.fromkeys(note for one in each for note in one.summary.notes)),
     )

@@ -9,16 +9,23 @@ import numpy as np
 from graphdb_ext.arrays import FloatArray, IntArray
 from graphdb_ext.errors import InputError
 from graphdb_ext.neighborhood import Neighborhood
-from graphdb_ext.numerics.diffusion.calibration import choose_gamma, choose_scaling, column_scales
+from graphdb_ext.numerics.diffusion.calibration import (
+    choose_floor,
+    choose_gamma,
+    choose_scaling,
+    column_scales,
+    likeness,
+)
 from graphdb_ext.numerics.diffusion.kernel import Kernel
 from graphdb_ext.numerics.diffusion.patch import Patch
 from graphdb_ext.numerics.diffusion.solver import Diffusion
 from graphdb_ext.numerics.diffusion.sweep import Sweep, ranking
 
-MASS_PER_VOLUME = 3.0
+MASS_PER_VOLUME = 4.0
 # A cluster that stays too small gets this many doublings of its mass. More would only go into filling a hub.
 _MOST_DOUBLINGS = 4
-_FLOOR_OF_CHOSEN_GAMMA = 1e-3
+_MOST_DECAY = 8.0
+_FLOOR_OF_PREPARED_GAMMA = 0.002
 _FLOOR_OF_GIVEN_GAMMA = 1e-10
 _SAMPLE_ARCS = 1000
 _SAMPLE_HOPS = 4
@@ -107,7 +114,7 @@ def _search_linked(neighborhood: Neighborhood, seeds: IntArray, kernel: Kernel, 
     others = support[support >= len(seeds)]
     if diffusion.exhausted:  # the last node to fill stays at level 0
         others = np.arange(len(seeds), patch.count)
-    order = ranking(diffusion.levels[others], neighborhood.key_order(patch.ids[others]), settings.tolerance)
+    order = ranking(diffusion.levels[others], neighborhood.key_order(patch.ids[others]))
     nodes = np.append(np.arange(len(seeds)), others[order])
     sweep = Sweep.over(patch, nodes)
     hinted = settings.size is not None or settings.volume is not None or settings.mass is not None
@@ -191,7 +198,7 @@ def _kernel(neighborhood: Neighborhood, seeds: IntArray, settings: Settings) -> 
     if not neighborhood.has_attributes or settings.gamma == 0 or not len(seeds):
         return Kernel()
     gamma = neighborhood.gamma if settings.gamma is None else settings.gamma
-    floor = settings.floor or (_FLOOR_OF_CHOSEN_GAMMA if settings.gamma is None else _FLOOR_OF_GIVEN_GAMMA)
+    floor = settings.floor or (_FLOOR_OF_PREPARED_GAMMA if settings.gamma is None else _FLOOR_OF_GIVEN_GAMMA)
     scaling = "none" if settings.scaling == "auto" and gamma is not None else settings.scaling
     if gamma is not None and scaling in ("none", "unit"):
         return Kernel(gamma, floor, scaling)
@@ -203,10 +210,9 @@ def _kernel(neighborhood: Neighborhood, seeds: IntArray, settings: Settings) -> 
         0.0, floor, scaling, column_scales(table, sources, targets) if scaling == "columns" else None
     )
     if gamma is None:
-        shuffled = np.random.default_rng(settings.random_state).permutation(targets)
-        gamma = choose_gamma(
-            kernel.distances(table, sources, targets), kernel.distances(table, sources, shuffled)
-        )
+        distances = kernel.distances(table, sources, targets)
+        gamma = choose_gamma(distances, _MOST_DECAY) * likeness(kernel, table, sources, targets, distances)
+        kernel = replace(kernel, floor=settings.floor or choose_floor(gamma, distances))
     return replace(kernel, gamma=gamma)
 
 

@@ -3,9 +3,14 @@
 import numpy as np
 
 from graphdb_ext.arrays import FloatArray, IntArray
-from graphdb_ext.numerics.diffusion.kernel import Scaling, Table
+from graphdb_ext.numerics.diffusion.kernel import Kernel, Scaling, Table
 
-_STRENGTH = 2.0
+# The kernel falls by this power of e from an edge between close nodes (the first decile) to the median edge.
+_CONTRAST = 1.5
+# The share of γ that is kept with no sign that neighbours are alike. It still stops mass at a sharp change.
+_WEAKEST = 0.1
+# Edges far weaker than the median one slow the solver and improve no cluster.
+_FLOOR_BELOW_MEDIAN = 0.1
 
 
 def choose_scaling(rows: Table) -> Scaling:
@@ -15,13 +20,49 @@ def choose_scaling(rows: Table) -> Scaling:
 
 
 def column_scales(table: Table, sources: IntArray, targets: IntArray) -> FloatArray:
-    """Return each column's mean absolute difference along the edges; if that is 0, its magnitude, or 1."""
-    scales = np.asarray(abs(table[sources] - table[targets]).mean(axis=0))
-    magnitudes = np.asarray(abs(table[sources[:1]]).sum(axis=0))
-    return np.where(scales > 1e-300, scales, np.where(magnitudes > 1e-300, magnitudes, 1.0))
+    """Return each column's root mean square difference along the edges; if that is 0, its magnitude, or 1."""
+    differences = abs(table[sources] / 2 - table[targets] / 2)
+    peaks, magnitudes = _column_peaks(differences), _column_peaks(abs(table[sources[:1]]))
+    varies = peaks > 1e-290
+    # Squares are taken of shares of the peak, so that they neither overflow nor underflow.
+    shares = differences * (1 / np.where(varies, peaks, 1))
+    spreads = 2 * peaks * np.sqrt((shares * shares).mean(axis=0))
+    return np.where(varies, spreads, np.where(magnitudes > 1e-290, magnitudes, 1.0))
 
 
-def choose_gamma(linked: FloatArray, unlinked: FloatArray) -> float:
-    """Return γ from the squared distances along edges, and between the same nodes paired at random."""
-    typical = np.median(linked) or linked.mean()
-    return float(_STRENGTH / typical) if typical else 0.0
+def _column_peaks(table: Table) -> FloatArray:
+    return table.max(axis=0) if isinstance(table, np.ndarray) else table.max(axis=0).toarray().ravel()
+
+
+def choose_gamma(distances: FloatArray, most_decay: float) -> float:
+    """Return γ for these squared distances along edges, such that γ times their median is at most `most_decay`."""
+    ordered = np.sort(distances)
+    close, median = ordered[len(ordered) // 10], ordered[len(ordered) // 2]
+    if median > 1e-12:
+        return float(min(_CONTRAST / max(median - close, 1e-12), most_decay / median))
+    # Most neighbours are equal, as with categories: any difference counts.
+    unequal = ordered[ordered > 1e-12]
+    return 2 * _CONTRAST / float(np.median(unequal) if len(unequal) else 1)
+
+
+def choose_floor(gamma: float, distances: FloatArray) -> float:
+    """Return the floor of the kernel for these squared distances along edges."""
+    return _FLOOR_BELOW_MEDIAN * float(np.exp(-gamma * np.sort(distances)[len(distances) // 2]))
+
+
+def likeness(kernel: Kernel, table: Table, sources: IntArray, targets: IntArray, linked: FloatArray) -> float:
+    """Return how sure it is that neighbours are alike, from `_WEAKEST` to 1.
+
+    A rank test sets the squared distances `linked` along the edges against those of the same ends, paired
+    at random.
+    """
+    shuffled = np.random.default_rng(0).permutation(targets)
+    distinct = sources != shuffled
+    unlinked = np.sort(kernel.distances(table, sources[distinct], shuffled[distinct]).astype(np.float32))
+    if not len(unlinked) or not unlinked[-1]:
+        return 1.0
+    ordered = np.sort(linked.astype(np.float32))
+    below = unlinked.searchsorted(ordered, "left") + unlinked.searchsorted(ordered, "right")
+    advantage = 0.5 - below.mean() / (2 * len(unlinked))
+    standard_errors = advantage * np.sqrt(6 * len(linked))
+    return float(np.clip((standard_errors - 1) / 2, _WEAKEST, 1))

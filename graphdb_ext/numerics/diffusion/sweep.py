@@ -7,17 +7,18 @@ import numpy as np
 from graphdb_ext.arrays import FloatArray, IntArray
 from graphdb_ext.numerics.diffusion.loops import inward_weights
 from graphdb_ext.numerics.diffusion.patch import Patch
+from graphdb_ext.numerics.ties import TIE
 
 # A rough size moves by up to this factor, to a cut whose conductance is at most this share of its own.
 SIZE_SLACK = 1.5
 _CLEARLY_BETTER = 0.6
 
 
-def ranking(levels: FloatArray, key_order: IntArray, tolerance: float) -> IntArray:
-    """Return the positions by falling level. Levels that agree to the solver's accuracy go by key."""
+def ranking(levels: FloatArray, key_order: IntArray) -> IntArray:
+    """Return the positions by falling level. Levels that differ only by rounding go by key."""
     order = np.argsort(-levels)
     falling = levels[order]
-    steps = falling[:-1] - falling[1:] > 10 * tolerance * falling[:-1]
+    steps = falling[:-1] - falling[1:] > TIE * falling[:-1]
     ties = np.append(0, steps.cumsum())
     return order[np.argsort(ties * (int(key_order.max(initial=0)) + 1) + key_order[order], kind="stable")]
 

@@ -1,0 +1,50 @@
+"""The global steps of preparing attributes: word weights, principal components and averaging."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from graphdb_ext.arrays import FloatArray, Sparse
+from graphdb_ext.numerics.diffusion.kernel import Table
+
+_EXTRA_DIRECTIONS = 16
+_POWER_STEPS = 4
+
+
+def unit_rows(table: Table) -> Table:
+    """Return `table` with each row scaled to length 1. A row of zeros stays."""
+    table = table / max(abs(table).max(), 1e-300)
+    lengths = np.sqrt((table * table).sum(axis=1))
+    return scaled(table, 1 / np.where(lengths > 0, lengths, 1)[:, None])
+
+
+def by_rarity(table: Table) -> Table:
+    """Return `table` with each column multiplied by its inverse document frequency."""
+    return scaled(table, np.log((table.shape[0] + 2) / ((table != 0).sum(axis=0) + 1)))
+
+
+def scaled(table: Table, factors: FloatArray) -> Table:
+    """Return the product, element by element, in the form of `table`."""
+    return table * factors if isinstance(table, np.ndarray) else Sparse(table * factors)
+
+
+def principal_components(table: Table, count: int) -> FloatArray:
+    """Return the centred rows in the `count` directions of most variance, or in full if there are no more.
+
+    Randomised subspace iteration (Halko, Martinsson and Tropp), which centres a sparse table implicitly.
+    """
+    mean = table.mean(axis=0)
+    if table.shape[1] <= count:
+        return (table if isinstance(table, np.ndarray) else table.toarray()) - mean
+    width = min(count + _EXTRA_DIRECTIONS, table.shape[1])
+    basis = np.random.default_rng(0).standard_normal((table.shape[1], width))
+    # Rounding in BLAS depends on the number of threads, and a rerun must give the same bits.
+    with threadpool_limits(1, "blas"):
+        for _ in range(_POWER_STEPS):
+            basis = np.linalg.qr(table.T @ (table @ basis - mean @ basis))[0]
+        projected = table @ basis - mean @ basis
+        return projected @ np.linalg.eigh(projected.T @ projected)[1][:, : -count - 1 : -1]
+
+
+def averaged(vectors: FloatArray, links: Sparse) -> FloatArray:
+    """Return each row's weighted mean with its neighbours' rows. Its own has the weight 1."""
+    return (vectors + links @ vectors) / (1 + links.sum(axis=1))[:, None]
