@@ -125,10 +125,10 @@ def estimate(nodes: int, arcs: int, attribute_width: int, **options: Any) -> Est
         on_relationships["quotient_probability"] = 8
     if dimensions := options.get("embedding"):
         on_nodes |= {"x": 8, "y": 8, "embedding": 8 * dimensions}
-        memory += 8 * nodes * max(32, 9 * dimensions)
+        memory += 24 * nodes * max(32, 9 * dimensions)
     if count := options.get("communities"):
         on_nodes["community"] = 8
-        memory += 8 * nodes * max(32, 9 * count)
+        memory += 24 * nodes * max(32, 9 * count)
     if options.get("vectors"):
         width = 8 * WIDTH
         on_nodes |= {"vector_out": width, "vector_in": width, "vector_self": 8}

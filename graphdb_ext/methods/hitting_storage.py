@@ -128,7 +128,10 @@ def _map(
     """Place the most visited nodes of the largest component, for the report."""
     rows = np.flatnonzero(metric.chains.components.labels == 0)
     rows = rows[np.argsort(-stationary[rows], kind="stable")[:_MAP_NODES]]
-    positions = excess_components(metric, rows, 2, seed, _MAP_LANDMARKS)
+    if structure.positions is None:
+        positions = excess_components(metric, rows, None, 2, seed, _MAP_LANDMARKS)
+    else:
+        positions = structure.positions[rows, :2]
     groups = np.zeros_like(rows) if structure.communities is None else structure.communities[rows]
     x, y = positions.round(5).T
     return plain(

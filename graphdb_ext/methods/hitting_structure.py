@@ -48,17 +48,21 @@ def find_structure(
                 "bottlenecks": int((sizes > 1).sum()),
                 "bottleneck_nodes": int(sizes[sizes > 1].sum()),
             }
+    if settings["embedding"] or settings["communities"]:
+        arcs = graph.adjacency[rows][:, rows]
     if dimensions := settings["embedding"]:
         with stage("embedding", timings=timings):
             found.positions = np.full((len(graph), dimensions), np.nan)
-            place = excess_components if settings["embedding_method"] == "excess" else distance_components
-            found.positions[rows] = place(metric, rows, dimensions, seed)
+            if settings["embedding_method"] == "excess":
+                found.positions[rows] = excess_components(metric, rows, arcs, dimensions, seed)
+            else:
+                found.positions[rows] = distance_components(metric, rows, dimensions, seed)
     if count := settings["communities"]:
         with stage("communities", timings=timings):
             if settings["community_method"] == "spectral":
-                points = spectral_coordinates(metric, rows, graph.adjacency[rows][:, rows], count, seed)
+                points = spectral_coordinates(metric, rows, arcs, count, seed)
             else:
-                points = unit_rows(excess_components(metric, rows, count, seed))
+                points = unit_rows(excess_components(metric, rows, arcs, count, seed))
             groups = by_size(k_means(points, count, seed))
             found.communities = np.full(len(graph), -1)
             found.communities[rows] = groups.labels

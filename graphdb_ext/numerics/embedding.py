@@ -7,11 +7,15 @@ from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 
 from graphdb_ext.arrays import FloatArray, IntArray, Sparse
 from graphdb_ext.memory import require_memory
+from graphdb_ext.numerics.exact.base import row_normalized
 from graphdb_ext.numerics.metric import Metric
 
 # Up to this many nodes, every node is a landmark and eigenvectors come from a dense solver.
 _SMALL = 2000
-_LANDMARK_PAIRS = 2**25
+_LANDMARK_PAIRS = 2**23
+_SMOOTHING_STEPS = 12
+# Arcs walked for each node: dense graphs need little smoothing, and would pay most for it.
+_SMOOTHING_WORK = 400
 _KMEANS_SAMPLE = 50_000
 
 
@@ -30,13 +34,21 @@ def distance_components(metric: Metric, rows: IntArray, dimensions: int, seed: i
 
 
 def excess_components(
-    metric: Metric, rows: IntArray, dimensions: int, seed: int, landmarks: int | None = None
+    metric: Metric,
+    rows: IntArray,
+    arcs: Sparse | None,
+    dimensions: int,
+    seed: int,
+    landmarks: int | None = None,
 ) -> FloatArray:
     """Return principal components of the excess distances, in which nodes that belong together lie together.
 
     The components of the distances themselves follow importance, unless all degrees are nearly equal.
+    `arcs`, the adjacency among `rows`, makes up for having few landmarks.
     """
     table = metric.table("excess", rows, rows[_landmarks(len(rows), dimensions, seed, landmarks)])
+    if arcs is not None and table.shape[1] < len(rows):
+        table = _smoothed(table, arcs)
     for block in np.array_split(table, 1 + table.size // 2**20):
         # The root and the scaling keep one tight pocket from taking a whole axis.
         block[...] = unit_rows(np.copysign(np.sqrt(np.abs(block)), block)) * np.sqrt(table.shape[1])
@@ -86,8 +98,23 @@ def _landmarks(nodes: int, dimensions: int, seed: int, count: int | None = None)
     if count is None:
         count = nodes if nodes <= _SMALL else max(32, 8 * dimensions, min(1024, _LANDMARK_PAIRS // nodes))
     count = min(count, nodes)
-    require_memory(8 * nodes * count, f"Placing {nodes:,} nodes in {dimensions} dimensions", "Ask for fewer.")
+    require_memory(
+        24 * nodes * count, f"Placing {nodes:,} nodes in {dimensions} dimensions", "Ask for fewer."
+    )
     return np.sort(np.random.default_rng(seed).choice(nodes, count, replace=False))
+
+
+def _smoothed(table: FloatArray, arcs: Sparse) -> FloatArray:
+    """Average the rows over their neighbourhoods.
+
+    In a sparse graph, the distance to one landmark is mostly its few neighbours and a sketch's noise. A lazy
+    walk damps both and keeps the slow modes, which are the principal components of the full table.
+    """
+    steps = row_normalized(arcs + arcs.T.tocsr())
+    for _ in range(min(_SMOOTHING_STEPS, _SMOOTHING_WORK * len(table) // max(steps.nnz, 1))):
+        table /= 3
+        table += 2 * (steps @ table)
+    return table - table.mean(axis=0)
 
 
 def _projected(table: FloatArray, dimensions: int) -> FloatArray:

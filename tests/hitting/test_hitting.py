@@ -182,6 +182,16 @@ def test_communities_find_planted_blocks(way, small, monkeypatch):
     assert found[:450].tolist() == np.repeat([0, 1, 2], 150).tolist()
 
 
+def test_a_few_landmarks_find_the_blocks_of_a_sparse_graph(monkeypatch):
+    monkeypatch.setattr(embedding, "_SMALL", 0)
+    monkeypatch.setattr(embedding, "_LANDMARK_PAIRS", 0)
+    nodes = solved(
+        graphs.blocks(2, 750, 0.008, 0.0008), communities=2, community_method="kmeans"
+    ).nodes.dropna()
+    agreeing = np.mean(nodes["community"] == nodes.index // 750)
+    assert max(agreeing, 1 - agreeing) > 0.98
+
+
 def test_the_embedding_holds_the_principal_components_of_the_distances():
     weights = graphs.random_strong(60)
     result, d = solved(weights, embedding=3, embedding_method="distance"), oracles.distances(weights)
