@@ -66,7 +66,7 @@ def outliers(
     timings: dict[str, float] = {}
     with stage("commute times", timings=timings):
         chains = Chains(graph.undirected, True, method, columns, random_state, projection=projection)
-        scores = OutlierScores(chains, graph.undirected.sum(axis=1), chains.components.labels, k, trap_k)
+        scores = OutlierScores(chains, graph.undirected, k, trap_k)
     sample: IntArray = scores.eligible
     recheck = recheck if chains.sketched[sample].any() else 0
     with stage("scores", None if top_n else len(sample), timings) as advance:
@@ -76,7 +76,7 @@ def outliers(
             scores.score(sample, advance)
     if recheck:
         with stage("re-check", timings=timings):
-            scores.recheck(min(recheck, 2 * top_n + 20) if top_n else recheck, chains.sketched)
+            scores.recheck(min(recheck, 2 * top_n + 20) if top_n else recheck)
     with stage("explanations", timings=timings):
         explained = _explained(graph, scores, min(explain, top_n or explain))
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from graphdb_ext.arrays import BoolArray, FloatArray, IntArray
+from graphdb_ext.arrays import FloatArray, IntArray, Sparse
 from graphdb_ext.errors import AccuracyError
-from graphdb_ext.numerics.commute import CommuteTimes, Neighbors, Ranking
+from graphdb_ext.numerics.chains import Chains
+from graphdb_ext.numerics.commute import Neighbors, Ranking
 from graphdb_ext.numerics.ties import smallest
 from graphdb_ext.progress import Advance
 
@@ -13,19 +14,19 @@ _FIRST_BATCH = 1000
 _SLACK = 1.1  # on a bound, because sketched times obey the triangle inequality only roughly
 _SPARE_NEIGHBORS = 20  # a re-check looks beyond the sketch's list, whose end is uncertain
 _RECHECK_ROUNDS = 4
+_SOLVE_ALL_WORK = 2e8  # solves times arcs, up to which a re-check solves for the neighbours too
 
 
 class OutlierScores:
     """Both scores, as the two rows of `values`: NaN until a node is scored.
 
-    `times` are those within each component, and `components` are the nodes' labels. All that comes out is on
-    the scale of the whole graph's volume.
+    `times` are those within each component. All that comes out is on the scale of the whole graph's volume.
     """
 
-    def __init__(
-        self, times: CommuteTimes, degrees: FloatArray, components: IntArray, k: int, trap_k: int
-    ) -> None:
+    def __init__(self, times: Chains, undirected: Sparse, k: int, trap_k: int) -> None:
+        degrees, components = undirected.sum(axis=1), times.components.labels
         self._times, self._components, self._counts = times, components, (k, trap_k)
+        self._arcs = undirected.nnz
         self.degrees = degrees
         self.sizes = np.bincount(components)[components]
         self.eligible = np.flatnonzero(self.sizes > k)
@@ -118,20 +119,23 @@ class OutlierScores:
             batch += batch // 2
         return sample
 
-    def recheck(self, count: int, doubtful: BoolArray) -> None:
-        """Score the `doubtful` nodes among the top `count` by either score again, from accurate times.
+    def recheck(self, count: int) -> None:
+        """Score the sketched nodes among the top `count` by either score again, from accurate times.
 
         That moves some nodes out of the top and others in, which are then re-checked in turn.
         """
+        solve_all = True
         for _ in range(_RECHECK_ROUNDS):
             rows = self.top_of_either(count)
-            rows = np.setdiff1d(rows[doubtful[rows]], np.fromiter(self._rechecked, np.int64))
+            rows = np.setdiff1d(rows[self._times.sketched[rows]], np.fromiter(self._rechecked, np.int64))
             if not len(rows):
                 return
             targets = np.sort(self._times.nearest(self._length + _SPARE_NEIGHBORS, Ranking(), rows).targets)
             listed = targets >= 0
             times = np.full(targets.shape, np.inf)
-            times[listed] = self._times.accurate(rows[np.nonzero(listed)[0]], targets[listed])
+            solve_all &= len(np.union1d(rows, targets)) * self._arcs <= _SOLVE_ALL_WORK
+            solve = self._times.accurate if solve_all else self._times.refined
+            times[listed] = solve(rows[np.nonzero(listed)[0]], targets[listed])
             order = smallest(times, self._length)
             targets, times = (np.take_along_axis(table, order, axis=1) for table in (targets, times))
             self._record(rows, times)
