@@ -219,3 +219,9 @@ def preferential_attachment(nodes: int, edges_each: int = 3, seed: int = 0) -> S
             ends += [node, ends[at]]
     pairs = np.array(ends).reshape(-1, 2)
     return assemble(nodes, *pairs.T, np.ones(len(pairs)), "UNDIRECTED", "SINGLE")
+
+
+def dblp_communities(ids: Array) -> list[IntArray]:
+    """Return the rows of each of DBLP's 5,000 known communities, given the `ids` of `dblp_with_ids`."""
+    lines = pd.read_csv(data_path("dblp/com-dblp.top5000.cmty.txt.gz"), header=None, dtype=str)[0]
+    return [np.searchsorted(ids, np.array(line.split(), dtype=np.int64)) for line in lines]
