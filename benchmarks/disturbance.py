@@ -14,7 +14,7 @@ _SECONDS = 8
 def main() -> None:
     with Sandbox(heap="2g", plugin=False) as server, gx.connect(server.uri, server.auth) as db:
         cypher = runner(db.connection.driver)
-        for nodes in 20_000, 2_000, 300:
+        for nodes in 300, 2_000, 20_000:
             wipe(cypher)
             load(cypher, sorted(random_edges(nodes, 4)))
             cypher("CREATE CONSTRAINT FOR (n:N) REQUIRE n.k IS UNIQUE")

@@ -1,32 +1,57 @@
-"""Putting a benchmark's graph into a sandbox."""
+"""Putting a benchmark's graph into a sandbox, with Neo4j's own bulk importer."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import graphdb_ext as gx
 from graphdb_ext.arrays import Sparse
-from graphdb_ext.db.batches import in_batches
+from graphdb_ext.sandbox import Sandbox, jars
 
 PULL = {"nodes": "Node", "relationships": "EDGE", "key": "id"}
-_BATCH = 25_000
 
 
-def load(db: gx.Database, adjacency: Sparse) -> None:
-    """Create (:Node {id})-[:EDGE]->(:Node), one relationship an entry, unless the database has them already."""
-    write = db.connection.write
-    if db.connection.read("MATCH (:Node)-[r:EDGE]->() RETURN count(r) AS count")[0]["count"] == adjacency.nnz:
-        return
-    write("CREATE CONSTRAINT FOR (n:Node) REQUIRE n.id IS UNIQUE")
-    create = "UNWIND range($first, $last) AS id CREATE (n:Node {id: id}) RETURN collect(elementId(n)) AS ids"
-    parts = in_batches(
-        adjacency.shape[0], _BATCH, lambda part: write(create, first=part.start, last=part.stop - 1)[0]["ids"]
-    )
-    ids, arcs = np.concatenate(parts, dtype=object), adjacency.tocoo()
-    join = """UNWIND range(0, size($starts) - 1) AS i
-              MATCH (a) WHERE elementId(a) = $starts[i] MATCH (b) WHERE elementId(b) = $ends[i]
-              CREATE (a)-[:EDGE]->(b)"""
-    in_batches(
-        arcs.nnz,
-        _BATCH,
-        lambda part: write(join, starts=ids[arcs.row[part]].tolist(), ends=ids[arcs.col[part]].tolist()),
-        threads=1,
-    )
+def load(server: Sandbox, adjacency: Sparse) -> None:
+    """Make the server hold (:Node {id})-[:EDGE]->(:Node), one relationship an entry, unless it does already."""
+    with gx.connect(server.uri, server.auth) as db:
+        if (
+            db.connection.read("MATCH (:Node)-[r:EDGE]->() RETURN count(r) AS count")[0]["count"]
+            == adjacency.nnz
+        ):
+            return
+    server.stop()
+    with tempfile.TemporaryDirectory() as folder:
+        arcs = adjacency.tocoo()
+        pd.DataFrame({"id:ID": np.arange(arcs.shape[0])}).to_csv(Path(folder, "nodes.csv"), index=False)
+        pd.DataFrame({":START_ID": arcs.row, ":END_ID": arcs.col}).to_csv(
+            Path(folder, "arcs.csv"), index=False
+        )
+        opens = [
+            f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in ("java.nio", "java.io", "sun.nio.ch")
+        ]
+        importer = "org.neo4j.cli.AdminTool database import full --overwrite-destination --id-type=integer"
+        subprocess.run(
+            [
+                jars.java(),
+                *opens,
+                *importer.split(),
+                "--nodes=Node=nodes.csv",
+                "--relationships=EDGE=arcs.csv",
+            ],
+            cwd=folder,
+            env=os.environ
+            | {
+                "CLASSPATH": os.pathsep.join(map(str, jars.server_jars(server.version))),
+                "NEO4J_HOME": str(server.home),
+                "NEO4J_CONF": f"{server.home}/conf",
+            },
+            check=True,
+            capture_output=True,
+        )
+    server.start()
+    with gx.connect(server.uri, server.auth) as db, db.connection.driver.session() as session:
+        session.run("CREATE CONSTRAINT FOR (n:Node) REQUIRE n.id IS UNIQUE").consume()

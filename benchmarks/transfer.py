@@ -64,34 +64,38 @@ def seconds(work: Callable[..., object], *arguments: object, **options: object) 
     return time.perf_counter() - start
 
 
+def compare(db: gx.Database, rounds: int) -> None:
+    """Print our times and the peers', taken in turn."""
+    graph = db.pull(**PULL)
+    scores = Scores(graph, np.random.default_rng(0).random((2, len(graph))))
+    times: dict[str, list[float]] = {"pull": [], "rows": [], "write": [], "maps": []}
+    for turn in range(rounds):
+        name = f"s{time.time_ns()}"
+        times["pull"].append(seconds(db.pull, **PULL))
+        times["rows"].append(seconds(pull_as_rows, db))
+        times["maps"].append(seconds(write_as_maps, db, scores, f"peer_{name}"))
+        remove_maps(db, f"peer_{name}")
+        times["write"].append(seconds(db.write, scores, name))
+        db.clean(name)
+        print(f"round {turn + 1}:", {what: round(spent[-1], 2) for what, spent in times.items()}, flush=True)
+    for ours, peer, count in ("pull", "rows", graph.adjacency.nnz), ("write", "maps", len(graph)):
+        own, other = median(times[ours]), median(times[peer])
+        print(
+            f"{ours}: {own:.2f} s ({count / own:,.0f} a second), {peer}: {other:.2f} s; {other / own:.1f} times as fast"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--home", help="keep the loaded database in this folder")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     edges = scipy.sparse.triu(datasets.symmetrized(datasets.dblp_with_ids()[0]), format="csr")
-    with Sandbox(home=arguments.home, heap="2g") as server, gx.connect(server.uri, server.auth) as db:
-        load(db, edges)
-        graph = db.pull(**PULL)
-        assert (graph.adjacency != edges.astype(bool)).nnz == 0
-        scores = Scores(graph, np.random.default_rng(0).random((2, len(graph))))
-        times: dict[str, list[float]] = {"pull": [], "rows": [], "write": [], "maps": []}
-        for turn in range(arguments.rounds):
-            name = f"s{time.time_ns()}"
-            times["pull"].append(seconds(db.pull, **PULL))
-            times["rows"].append(seconds(pull_as_rows, db))
-            times["maps"].append(seconds(write_as_maps, db, scores, f"peer_{name}"))
-            remove_maps(db, f"peer_{name}")
-            times["write"].append(seconds(db.write, scores, name))
-            db.clean(name)
-            print(
-                f"round {turn + 1}:", {what: round(spent[-1], 2) for what, spent in times.items()}, flush=True
-            )
-    for ours, peer, count in ("pull", "rows", edges.nnz), ("write", "maps", len(graph)):
-        own, other = median(times[ours]), median(times[peer])
-        print(
-            f"{ours}: {own:.2f} s ({count / own:,.0f} a second), {peer}: {other:.2f} s; {other / own:.1f} times as fast"
-        )
+    with Sandbox(home=arguments.home, heap="2g") as server:
+        load(server, edges)
+        with gx.connect(server.uri, server.auth) as db:
+            assert (db.pull(**PULL).adjacency != edges.astype(bool)).nnz == 0
+            compare(db, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ class Graph:
             )
         codes, keys = pd.factorize(key_index(ends.to_numpy()), sort=True)
         sources, targets = np.split(codes, 2)
-        weights = np.ones(len(edges))
+        weights: FloatArray = np.ones(len(edges))
         if weight is not None:
             given = edges[weight]
             weights = as_numbers(given.to_numpy())

@@ -36,8 +36,8 @@ class Entry:
     @property
     def scope(self) -> Scope:
         """Where the last finished run read and wrote."""
-        parts = (tuple(self.listed(part)) for part in ("labels", "key_properties", "types"))
-        return Scope(*parts, qualified=bool(self.values.get("qualified")))  # type: ignore[misc]
+        labels, keys, types = (tuple(self.listed(part)) for part in ("labels", "key_properties", "types"))
+        return Scope(labels, keys, types, bool(self.values.get("qualified")))
 
     def listed(self, field: str) -> list[Any]:
         """Return a field that holds a list, which is empty until something is stored."""

@@ -35,7 +35,8 @@ class Relationships:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Return the parts, end to end."""
-        none = cls(pack_ids([]), *np.zeros((3, 0), dtype=np.int32), np.zeros(0))  # type: ignore[call-arg,arg-type]
+        rows = np.zeros(0, dtype=np.int32)
+        none = cls(pack_ids([]), rows, rows, rows, np.zeros(0))
         return cls(*(np.concatenate([getattr(part, f.name) for part in (none, *parts)]) for f in fields(cls)))
 
     def only(self, kept: BoolArray) -> Self:

@@ -66,7 +66,7 @@ class Selection:
     @classmethod
     def of(cls, **options: Any) -> Self:
         """Return the selection with these options, once they are checked."""
-        return cls(**check_options(options_of(cls), options))
+        return cls(**check_options(options_of(Selection), options))
 
     def __post_init__(self) -> None:
         apart = {

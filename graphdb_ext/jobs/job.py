@@ -61,7 +61,10 @@ class Step:
         def taken(kind: Any) -> Any:
             return kind(**{option: values.pop(option) for option in options_of(kind) if option in values})
 
-        return cls(method, name, values, taken(WriteOptions), taken(ClusterSource))
+        step = cls(method, name, values, taken(WriteOptions), taken(ClusterSource))
+        if method == "cluster":  # some of its options exclude each other
+            _module(method).checked_request(values["seeds"], values)
+        return step
 
     @property
     def function(self) -> Callable[..., Any]:
