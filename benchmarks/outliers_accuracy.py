@@ -12,6 +12,7 @@ from benchmarks import datasets
 from graphdb_ext.arrays import Sparse
 
 SMALL_GRAPHS = ("openflights", "bitcoin_otc", "cora")
+CLIQUE_SIZES = [8, 20, 40]
 
 
 def undirected_core(name: str) -> Sparse:
@@ -35,6 +36,7 @@ def order_at_the_top(graph: gx.Graph, draws: int, projection: str = "sign") -> l
 
 def order() -> None:
     graph = gx.Graph.from_points(datasets.point_table("testCD")[0])
+    print("testCD, error of ln C:", dict(gx.outliers(graph, method="sketch", columns=50).summary.error))
     for projection in "sign", "gaussian", "sparse":
         print(f"testCD, {projection}:", np.round(order_at_the_top(graph, 20, projection), 4), flush=True)
 
@@ -46,25 +48,37 @@ def top() -> None:
         for recheck in 0, 200:
             draws = [
                 gx.outliers(graph, method="sketch", recheck=recheck, random_state=draw, explain=0).nodes
-                for draw in range(5)
+                for draw in range(3)
             ]
             found = {by: [found_of_top(exact[by], nodes[by]) for nodes in draws] for by in ("score", "trap")}
             print(f"{name}, recheck={recheck}, found of the exact top 100:", found, flush=True)
 
 
-def cliques(names: list[str], sizes: list[int], draws: int) -> None:
-    for name in names:
+def trap_areas(host: Sparse, sizes: list[int], draw: int, recheck: int) -> list[float]:
+    """Plant five cliques of each size, and return the trap's AUC for each size against the host's nodes."""
+    planted = host
+    for size in sizes:
+        planted = datasets.with_cliques(planted, size, seed=100 * draw + size)
+    traps = gx.outliers(gx.Graph.from_scipy(planted), recheck=recheck, explain=0).nodes.trap.to_numpy()
+    kinds = np.repeat([0, *sizes], [host.shape[0], *(5 * size for size in sizes)])
+    compared = [np.isin(kinds, (0, size)) for size in sizes]
+    return [roc_auc_score(kinds[rows] > 0, traps[rows]) for rows in compared]
+
+
+def cliques() -> None:
+    for name in SMALL_GRAPHS:
         host = undirected_core(name)
-        for size in sizes:
-            areas = []
-            for draw in range(draws):
-                graph = gx.Graph.from_scipy(datasets.with_cliques(host, size, seed=draw))
-                nodes = gx.outliers(graph, explain=0).nodes
-                areas.append(
-                    [roc_auc_score(nodes.index >= host.shape[0], nodes[by]) for by in ("score", "trap")]
-                )
-            score, trap = np.mean(areas, axis=0)
-            print(f"{name}, cliques of {size}: AUC of score {score:.3f}, of trap {trap:.4f}", flush=True)
+        areas = [[trap_areas(host, [size], draw, 200)[0] for size in CLIQUE_SIZES] for draw in range(5)]
+        print(f"{name}, trap AUC for cliques of {CLIQUE_SIZES}:", np.mean(areas, axis=0).round(4), flush=True)
+
+
+def dblp_cliques() -> None:
+    """All sizes are planted at once, and the top is not re-checked, which saves most of the time."""
+    host, areas = undirected_core("dblp"), []
+    for draw in range(5):
+        areas.append(trap_areas(host, CLIQUE_SIZES, draw, recheck=0))
+        print(f"draw {draw}:", np.round(areas[-1], 4), flush=True)
+    print(f"dblp, trap AUC for cliques of {CLIQUE_SIZES}:", np.mean(areas, axis=0).round(4))
 
 
 def hubs() -> None:
@@ -74,13 +88,7 @@ def hubs() -> None:
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (order, top, cliques, dblp_cliques, hubs)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["order", "top", "cliques", "hubs"])
-    parser.add_argument("--graphs", nargs="+", default=[*SMALL_GRAPHS, "dblp"], help="for cliques")
-    parser.add_argument("--sizes", nargs="+", type=int, default=[8, 20, 40], help="for cliques")
-    parser.add_argument("--draws", type=int, default=5, help="for cliques")
-    given = parser.parse_args()
-    if given.part == "cliques":
-        cliques(given.graphs, given.sizes, given.draws)
-    else:
-        {"order": order, "top": top, "hubs": hubs}[given.part]()
+    parser.add_argument("part", choices=parts)
+    parts[parser.parse_args().part]()
