@@ -102,13 +102,13 @@ def interfaces(db: Database, name: str, example: dict[str, Any]) -> list[Callabl
     return [partial(db.query, name), *(partial(db.connection.read, text, **defaults) for text in texts)]
 
 
-def measure(db: Database, copies: int, calls: int, only: list[str]) -> None:
+def measure(db: Database, copies: int, warm_up: int, calls: int, only: list[str]) -> None:
     print("| Helper | Rows | `db.query` | Cypher | `CALL` |\n|---|---|---|---|---|")
     for name, arguments in cases(copies):
         if only and name not in only:
             continue
         ways, cells = interfaces(db, name, arguments()), []
-        for _ in range(calls):  # to warm up
+        for _ in range(warm_up):
             rows = max(len(ask(**arguments())) for ask in ways)
         for ask in ways:
             times = []
@@ -124,9 +124,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("helpers", nargs="*", help="measure only these")
     parser.add_argument("--nodes", type=int, default=1_000_000)
-    parser.add_argument(
-        "--calls", type=int, default=300, help="timed calls, after as many to warm up; 0 only loads"
-    )
+    parser.add_argument("--calls", type=int, default=200, help="timed calls; 0 only loads")
+    parser.add_argument("--warm-up", type=int, default=500, help="calls before those, at least 1")
     parser.add_argument("--neo4j", default="5.26")
     parser.add_argument("--home", help="keep the database here for the next run")
     options = parser.parse_args()
@@ -138,7 +137,7 @@ def main() -> None:
         load(db, copies)
         print(f"Neo4j {server.version}, {copies * ORIGINALS:,} nodes. Milliseconds: median / p95.")
         if options.calls:
-            measure(db, copies, options.calls, options.helpers)
+            measure(db, copies, options.warm_up, options.calls, options.helpers)
 
 
 if __name__ == "__main__":

@@ -10,17 +10,25 @@
 // @column members LIST: The keys of those members.
 {{> enrichment}}
 {{> cluster}}
-WITH chosen, keys, e.types AS types
+WITH keys, e.types AS types
 {{> nodes}}
-WITH chosen, types, node AS member, {{> key}} AS member_key
-WHERE member.{{_gdx}}
-ORDER BY member_key
+WITH types, node, {{> key}} AS key
+WHERE node.{{_gdx}}
+WITH types, node, key
+ORDER BY key
+WITH types, collect(node) AS inside, collect(key) AS keys
+// Reading properties is slow, so it is only done for types that some enrichment has made.
+WITH inside, keys, types, COLLECT { MATCH (e:GdxEnrichment) UNWIND e.link_types AS type RETURN type } AS made
+UNWIND range(0, size(inside) - 1) AS i
+WITH inside, types, made, inside[i] AS member, keys[i] AS member_key
 MATCH (member)-[r]-(node)
-WHERE type(r) IN types AND r.gdx_enrichment IS NULL
-WITH chosen, node, count(*) AS ties, collect(DISTINCT member_key) AS members
-WHERE NOT coalesce(node.{{_gdx}} AND (chosen IS NULL OR chosen IN node.{{_clusters}}), false)
-WITH node, ties, members, {{> key}} AS key
+WHERE type(r) IN types AND NOT node IN inside
+  AND CASE WHEN type(r) IN made THEN r.gdx_enrichment IS NULL ELSE true END
+WITH node, collect(member_key) AS ends
+WITH node, ends, size(ends) AS ties, {{> key}} AS key
 WHERE key IS NOT NULL
-RETURN {{columns}}
+WITH node, key, ties, ends
 ORDER BY ties DESC, key
 LIMIT {{> limit}}
+WITH node, key, ties, [i IN range(0, ties - 1) WHERE i = 0 OR ends[i] <> ends[i - 1] | ends[i]] AS members
+RETURN {{columns}}

@@ -9,7 +9,7 @@ from neo4j.exceptions import Neo4jError
 
 from graphdb_ext.db.connection import Connection, Transaction, rows
 from graphdb_ext.db.names import CATALOGUE_LABEL, quote
-from graphdb_ext.db.queries_templates import Helper, Parameter, fill, helpers, literal
+from graphdb_ext.db.queries_templates import Helper, Parameter, fill, helpers, literal, packed
 from graphdb_ext.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -36,16 +36,18 @@ def run_query(connection: Connection, helper: str, /, **arguments: Any) -> "pd.D
     import pandas as pd
 
     chosen = _helper(helper)
-    values = _values(chosen, arguments)
+    values, given = _values(chosen, arguments), chosen.columns_given(nodes=False)
 
-    def answer(tx: Transaction) -> list[dict[str, Any]]:
-        text = fill(chosen.template(nodes=False), values.get("name"), _scopes(tx, chosen, values))
-        return _run(tx, text, values)
+    def answer(tx: Transaction) -> list[list[Any]]:
+        text = fill(packed(chosen.template(nodes=False)), values.get("name"), _scopes(tx, chosen, values))
+        # One record costs the driver a fraction of what a hundred do.
+        cells = ", ".join(column.name for column in given)
+        return _run(tx, f"CALL () {{\n{text}\n}}\nRETURN collect([{cells}]) AS rows", values)[0]["rows"]
 
     found = _transact(connection, answer, values)
     columns: dict[str, Any] = {}
-    for column in chosen.columns_given(nodes=False):
-        cells = [row[column.name] for row in found]
+    for position, column in enumerate(given):
+        cells = [row[position] for row in found]
         if column.type == "FLOAT":
             columns[column.name] = np.array(cells, np.float64)
         elif column.type == "INTEGER":
@@ -131,12 +133,12 @@ def _value(helper: Helper, parameter: Parameter, value: object) -> str | int | N
 
 
 def _scopes(tx: Transaction, helper: Helper, values: Mapping[str, Any]) -> list[list[str]]:
-    return _run(tx, helper.lookup, {"name": values.get("name")})[0]["scopes"] if helper.lookup else []
+    return _run(tx, packed(helper.lookup), values)[0]["scopes"] if helper.lookup else []
 
 
 def _run(tx: Transaction, text: str, values: Mapping[str, Any]) -> list[dict[str, Any]]:
     try:
-        return rows(tx, text, **values)
+        return rows(tx, text, arguments=values)
     except Neo4jError as error:
         if refusal := _REFUSAL.search(error.message or ""):
             raise InputError(" ".join(refusal[1].splitlines())) from None

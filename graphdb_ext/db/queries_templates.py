@@ -113,6 +113,14 @@ def expand(text: str, method: str | None) -> str:
     return "\n".join(lines).replace("{{method}}", method or "")
 
 
+def packed(template: str) -> str:
+    """Return a template that takes all its values in the one map `$arguments`.
+
+    The server plans a query anew for each type and rough size of its parameters, but not of a map's values.
+    """
+    return re.sub(r"\$(\w+)", r"$arguments.\1", template)
+
+
 def literal(value: str | int | None) -> str:
     """Return a value as Cypher text that can only be that value."""
     if not isinstance(value, str):

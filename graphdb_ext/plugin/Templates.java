@@ -51,7 +51,7 @@ final class Templates {
     }
 
     private static List<Map<String, Object>> rows(Transaction tx, String text, Map<String, Object> arguments) {
-        try (Result result = tx.execute(VERSION + text, arguments)) {
+        try (Result result = tx.execute(VERSION + text, Map.of("arguments", arguments))) {
             return result.stream().toList();
         } catch (QueryExecutionException error) {
             Matcher refusal = REFUSAL.matcher(String.valueOf(error.getMessage()));

@@ -2,7 +2,7 @@
 
 import json
 
-from graphdb_ext.db.queries_templates import Helper, Parameter, helpers
+from graphdb_ext.db.queries_templates import Helper, Parameter, helpers, packed
 
 JAVA_TYPES = {
     "ANY": "Object",
@@ -63,8 +63,8 @@ def _procedure(helper: Helper) -> str:
         name=helper.name,
         procedure=text(helper.procedure),
         description=text(helper.description),
-        lookup=text(helper.lookup),
-        template=text(helper.template()),
+        lookup=text(helper.lookup and packed(helper.lookup)),
+        template=text(packed(helper.template())),
         parameters=", ".join(map(_parameter, helper.parameters)),
         puts=" ".join(f"arguments.put({text(p.name)}, {_argument(p)});" for p in helper.parameters),
         fields=" ".join(

@@ -37,14 +37,16 @@ def test_hostile_names_and_keys_stay_text_over_several_labels(db, cypher, ask):
     assert all(row["node"] for row in ask.called("nearest", name=NAME, node="Bank:42"))
     assert {row["label"] for row in ask.called("profile", node="42")} == {LABEL, "Bank"}
     assert {row["label"] for row in ask.called("profile", node="Bank:42")} == {"Bank"}
-    ask.refuse("Write a key like .* or Bank:<id>", "nearest", name=NAME, node="42")
+    with pytest.raises(gx.InputError, match=r"Write a key like .* or Bank:<id>"):
+        ask.python("nearest", name=NAME, node="42")
 
     # The catalogue is data that anybody with write access may have edited.
     cypher(
         "MATCH (e:GdxEnrichment) SET e.key_types = [$text, $text]",
         text="' END AS x MATCH (n) DETACH DELETE n //",
     )
-    ask.refuse("No node", "nearest", name=NAME, node="Bank:42")
+    with pytest.raises(neo4j.exceptions.ClientError, match="No node"):
+        ask.called("nearest", name=NAME, node="Bank:42")
     assert cypher("MATCH (n) RETURN count(n) AS n") == [{"n": 5}]
 
 

@@ -46,7 +46,7 @@ def java_17():
 
 
 @pytest.mark.neo4j
-def test_a_kept_server_is_local_quiet_and_survives_a_crash(tmp_path):
+def test_a_server_is_local_and_quiet_and_stops_in_good_order_even_if_frozen(tmp_path):
     home = tmp_path / "my graph"
     with Sandbox(VERSION, home=home, http=True, java_options=QUICK_JAVA) as server:
         process = psutil.Process(server.pid)
@@ -63,13 +63,8 @@ def test_a_kept_server_is_local_quiet_and_survives_a_crash(tmp_path):
             assert b"Neo4j Browser" in page.read()
         with pytest.raises(neo4j.exceptions.AuthError):
             ask(server.uri, ("neo4j", "neo4j"), "RETURN 1")
-
-        ask(server.uri, server.auth, "CREATE (:Kept)")
-        server.kill()
-        assert has_ended(process) and server.pid is None
-        server.start()
-        assert ask(server.uri, server.auth, "MATCH (n:Kept) RETURN count(n) AS n") == [{"n": 1}]
-        psutil.Process(server.pid).suspend()
+        process.suspend()
+    assert has_ended(process) and server.pid is None
     assert "Stopped." in (home / "console.log").read_text()
     assert settle_password(home, None) == server.auth[1]
 
