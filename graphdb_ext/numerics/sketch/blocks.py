@@ -1,11 +1,17 @@
 """Arithmetic on blocks of columns, which reads each matrix entry once for the whole block."""
 
+from typing import Any
+
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 from graphdb_ext.arrays import Array, FloatArray, Sparse
 
 BLOCK_WIDTH = 32
+_CACHE_LINE = 64
+_READ_AHEAD = 24
 
 # The kernels allocate nothing. Without reference counts they compile sooner, and threads share no counters.
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}, _nrt=False)
@@ -51,6 +57,21 @@ def without_loops(matrix: Sparse) -> Sparse:
     return kept(matrix, matrix.indices != by_entry(matrix, np.arange(matrix.shape[0], dtype=np.int32)))
 
 
+def empty_block(rows: int, width: int, dtype: Any) -> Array:
+    """Return a block that starts on a cache line, so that a row takes two lines and not three."""
+    length = rows * width * np.dtype(dtype).itemsize
+    raw = np.empty(length + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + length].view(dtype).reshape(rows, width)
+
+
+def filled_like(block: Array, values: Array | float) -> Array:
+    """Return an aligned block with the shape and type of `block`."""
+    out = empty_block(block.shape[0], block.shape[1], block.dtype)
+    out[:] = values
+    return out
+
+
 def add_product(matrix: Sparse, block: Array, base: Array, out: Array, backwards: bool = False) -> None:
     """Set out = base + matrix · block, row by row. With one array for all three, that is a substitution."""
     _add_product(*parts(matrix), block, base, out, backwards)
@@ -58,7 +79,8 @@ def add_product(matrix: Sparse, block: Array, base: Array, out: Array, backwards
 
 def product(matrix: Sparse, block: Array) -> Array:
     """Return matrix · block, in the precision of the block."""
-    out = np.zeros((matrix.shape[0], block.shape[1]), block.dtype)
+    out = empty_block(matrix.shape[0], block.shape[1], block.dtype)
+    out[:] = 0
     add_product(with_data(matrix, matrix.data.astype(block.dtype, copy=False)), block, out, out)
     return out
 
@@ -76,6 +98,26 @@ def combine(block: Array, keep: FloatArray | float, other: Array, add: FloatArra
     _combine(block, np.full(width, keep, block.dtype), other, np.full(width, add, block.dtype))
 
 
+@intrinsic
+def prefetch(_context: Any, array: Any, row: Any) -> Any:
+    """In a kernel, ask for the first two cache lines of array[row]. Random reads then overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        view = context.make_array(signature.args[0])(context, builder, arguments[0])
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        offset = builder.mul(index, builder.extract_value(view.strides, 0))
+        for line in range(array.ndim):
+            at = builder.add(offset, offset.type(line * _CACHE_LINE))
+            builder.call(
+                hint, [builder.gep(builder.bitcast(view.data, pointer), [at]), flag(0), flag(3), flag(1)]
+            )
+
+    return types.void(array, row), generate
+
+
 @kernel
 def _add_product(
     indptr: Array, indices: Array, data: Array, block: Array, base: Array, out: Array, backwards: bool
@@ -86,22 +128,11 @@ def _add_product(
         total, start = out[row], base[row]
         for column in range(width):
             total[column] = start[column]
-        at, end = np.int64(indptr[row]), np.int64(indptr[row + 1])
-        while at + 4 <= end:  # four rows at a time keep more reads from memory in flight
-            a, b, c, d = (
-                block[indices[at]],
-                block[indices[at + 1]],
-                block[indices[at + 2]],
-                block[indices[at + 3]],
-            )
-            p, q, r, s = data[at], data[at + 1], data[at + 2], data[at + 3]
+        for at in range(np.int64(indptr[row]), np.int64(indptr[row + 1])):
+            prefetch(block, indices[min(at + _READ_AHEAD, len(indices) - 1)])
+            other, weight = block[indices[at]], data[at]
             for column in range(width):
-                total[column] += p * a[column] + q * b[column] + r * c[column] + s * d[column]
-            at += 4
-        for rest in range(at, end):
-            a, p = block[indices[rest]], data[rest]
-            for column in range(width):
-                total[column] += p * a[column]
+                total[column] += weight * other[column]
 
 
 @kernel

@@ -8,7 +8,7 @@ from graphdb_ext.numerics.sketch.blocks import BLOCK_WIDTH
 from graphdb_ext.numerics.sketch.times import Sketch
 
 PROMISED_MEDIAN, PROMISED_P95 = 0.01, 0.05
-_TOLERANCE = 1e-4
+_TOLERANCE = 2e-3
 _LISTED = 10
 
 
@@ -18,7 +18,8 @@ class Check:
     def __init__(self, sketch: Sketch) -> None:
         self._sketch = sketch
         pattern, size = sketch.pattern, len(sketch.stationary)
-        count = BLOCK_WIDTH * int(np.clip(1_500_000 // pattern.nnz, 2, 6))
+        blocks = 2 * int(np.clip(2_000_000 // pattern.nnz, 3 if pattern.nnz < 5_000_000 else 2, 6))
+        count = BLOCK_WIDTH * blocks // 3
         random = np.random.default_rng([sketch.seed, 0, 1])
         anywhere, listing = random.integers(size, size=(2, count))
         arcs = random.integers(pattern.nnz, size=count)

@@ -15,7 +15,7 @@ from graphdb_ext.progress import stage
 
 @dataclass(frozen=True, eq=False)
 class Core:
-    """The solver of the core, and the walks that lead from every row into it. `weights` centre the vectors."""
+    """The core's solver, and the walks that lead from every row into it. `weights` centre the vectors."""
 
     solver: Solver
     walks: list[Walk]

@@ -118,8 +118,8 @@ class Reduction:
         self.core = Sparse((1, 1))
         if len(self.core_rows) > 1:
             through = self._inflow[:, count:].T.tocsr() @ self._forward[:, count:]
-            through.sort_indices()
             self.core = without_loops(rates[self.core_rows][:, self.core_rows] + through)
+            self.core.sort_indices()
 
     def finish(self, core_stationary: FloatArray, total: float | None = None) -> Elimination:
         """Return the elimination, given φ on the core. With `total`, φ is scaled to add up to it."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphdb_ext.arrays import Array, Sparse
+from graphdb_ext.memory import require_memory
 from graphdb_ext.numerics.sketch.blocks import kernel, parts
 from graphdb_ext.numerics.sketch.elimination import Elimination
 
@@ -62,13 +63,17 @@ def _label_type(elimination: Elimination, shape: Shape) -> np.dtype[np.floating]
 
 def label_bytes(elimination: Elimination) -> int:
     """Return the memory that the labels will take."""
-    shape = forest_shape(elimination)
+    return _bytes(elimination, forest_shape(elimination))
+
+
+def _bytes(elimination: Elimination, shape: Shape) -> int:
     return int(shape.depth.sum()) * _label_type(elimination, shape).itemsize * (2 - elimination.symmetric)
 
 
 def grow_forest(elimination: Elimination) -> tuple[Forest, Sparse, Sparse]:
     """Return the forest, and where the walk and the reversed walk from each row enter the core."""
     shape = forest_shape(elimination)
+    require_memory(_bytes(elimination, shape), "The exact part of the sketch", "Use a smaller graph.")
     start = np.concatenate([[0], np.cumsum(shape.depth, dtype=np.int64)])
     forward, entry = _labels(elimination, shape, start)
     reverse, reverse_entry = (

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphdb_ext.arrays import Array, FloatArray, Sparse
 from graphdb_ext.errors import AccuracyError
-from graphdb_ext.numerics.sketch.blocks import add_product, combine, dots, with_data
+from graphdb_ext.numerics.sketch.blocks import add_product, combine, dots, filled_like, with_data
 
 _RESTARTS = 3
 
@@ -17,7 +17,7 @@ class NoConvergence(AccuracyError):
 
     def __init__(self) -> None:
         super().__init__(
-            "The walk mixes too slowly for the iterative solver, and the graph is too entangled to factorise. "
+            "The walk mixes too slowly to solve for by iteration, and the graph is too dense to factorise. "
             "Narrow the range of the weights, split the graph at its weakest ties, or use teleport."
         )
 
@@ -44,7 +44,7 @@ class System:
     def solve(self, rhs: Array, tolerance: float) -> Array:
         """Return x, or raise `NoConvergence`. The residual is recomputed, since a recurrence can drift."""
         norms = dots(rhs, rhs)
-        total, residual, goal = np.zeros_like(rhs), rhs, np.full(len(norms), tolerance)
+        total, residual, goal = filled_like(rhs, 0), rhs, np.full(len(norms), tolerance)
         for _ in range(_RESTARTS):
             solution = next((x for x, left in self.steps(residual) if (left <= goal).all()), None)
             if solution is None:
@@ -65,7 +65,7 @@ class System:
         return out
 
     def _conjugate_gradients(self, rhs: Array, squares: FloatArray) -> Iterator[tuple[Array, FloatArray]]:
-        solution, residual, direction, image = np.zeros_like(rhs), rhs.copy(), rhs.copy(), np.empty_like(rhs)
+        solution, residual, direction, image = (filled_like(rhs, start) for start in (0, rhs, rhs, 0))
         solved = _rounding(rhs) * squares
         while True:
             step = _ratio(squares, dots(direction, self._apply(direction, image))) * (squares > solved)
@@ -76,9 +76,9 @@ class System:
             combine(direction, _ratio(squares, before) * (squares > solved), residual, 1)
 
     def _bicgstab(self, rhs: Array, squares: FloatArray) -> Iterator[tuple[Array, FloatArray]]:
-        solution, residual, direction = np.zeros_like(rhs), rhs.copy(), rhs.copy()
-        image, second = np.empty_like(rhs), np.empty_like(rhs)
-        # The usual shadow, the right-hand side, breaks down at once if that is sparse and the arcs are one-way.
+        solution, residual, direction = (filled_like(rhs, start) for start in (0, rhs, rhs))
+        image, second = filled_like(rhs, 0), filled_like(rhs, 0)
+        # The usual shadow, the right-hand side, breaks down if that is sparse and the arcs are one-way.
         shadow = rhs + np.outer(
             np.random.default_rng(0).standard_normal(len(rhs), rhs.dtype),
             np.sqrt(squares / len(rhs)).astype(rhs.dtype),

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from graphdb_ext.arrays import Array, IntArray, Sparse
-from graphdb_ext.numerics.sketch.blocks import kernel
+from graphdb_ext.numerics.sketch.blocks import kernel, parts
 
 _FREE, _HELD, _ELEMENT, _ABSORBED = range(4)
 _CHEAP_DEGREE = 24
 _CHEAP_HUB = 300
 _CHEAP_GROWTH = 1.05
 _SMALL_GRAPH_ARCS = 100_000
+_FITS_CACHE, _LARGEST_GROUP, _GROUPING_SWEEPS = 50_000, 4000, 5
 _MOST_ENTRIES = 300_000_000
 
 
@@ -116,7 +117,19 @@ def cheap_ordering(pattern: Sparse, ground: int) -> Ordering:
         if degrees.sum() > max(_CHEAP_GROWTH * least, _SMALL_GRAPH_ARCS):
             break
         rounds.run(_CHEAP_DEGREE)
-    return rounds.ordering(np.flatnonzero(rounds.lists.state <= _HELD), dense_core=False)
+    core = np.flatnonzero(rounds.lists.state <= _HELD)
+    if len(core) > _FITS_CACHE:
+        core = core[np.argsort(_groups(pattern)[core], kind="stable")]
+    return rounds.ordering(core, dense_core=False)
+
+
+def _groups(pattern: Sparse) -> IntArray:
+    """Return groups of well-joined nodes, by label propagation. Stored together, they share the cache."""
+    size = pattern.shape[0]
+    groups, members = np.arange(size, dtype=np.int32), np.ones(size, np.int32)
+    for _ in range(_GROUPING_SWEEPS):
+        _regroup(*parts(pattern)[:2], groups, members, np.zeros(size, np.int32))
+    return groups
 
 
 def complete_ordering(pattern: Sparse, ground: int, budget: float) -> Ordering | None:
@@ -134,6 +147,24 @@ def complete_ordering(pattern: Sparse, ground: int, budget: float) -> Ordering |
         if not len(rounds.free):
             return rounds.ordering(np.append(hubs[hubs != ground], ground), dense_core=True)
         rounds.run(size)
+
+
+@kernel
+def _regroup(indptr: Array, neighbors: Array, groups: Array, members: Array, votes: Array) -> None:
+    for node in range(len(groups)):
+        best, most = groups[node], 0
+        members[best] -= 1
+        around = neighbors[indptr[node] : indptr[node + 1]]
+        for other in around:
+            votes[groups[other]] += 1
+        for other in around:
+            group = groups[other]
+            wins = votes[group] > most or (votes[group] == most and members[group] > members[best])
+            if wins and members[group] < _LARGEST_GROUP:
+                best, most = group, votes[group]
+            votes[group] = 0
+        groups[node] = best
+        members[best] += 1
 
 
 @kernel

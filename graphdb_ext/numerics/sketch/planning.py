@@ -22,7 +22,7 @@ from graphdb_ext.progress import stage
 _FLAT_DEPTH = 24  # a core with more breadth-first levels is road-like, and is factorised if it can be
 _FEW_STEPS, _MANY_STEPS = 200, 3000
 _CHEAP_WORK_PER_ARC, _MOST_WORK = 5000, 2e11
-_MOST_COLUMNS = 4096
+_MANY_COLUMNS, _MOST_COLUMNS = 512, 4096
 _AIM = 0.8  # of the promise, since the sample is small
 _MEMORY_SHARE = 0.5
 
@@ -57,7 +57,7 @@ def sketch_commute_times(
         # The error falls with the root of the number of columns.
         wanted = sketch.columns * min(max((worst / _AIM) ** 2 * 1.1, 1.25), 1e6)
         most = min(_MOST_COLUMNS, _MEMORY_SHARE * memory_limit() / (8 * (2 - symmetric) * size))
-        if wanted > 1024 and (exact := plan.exact(_MOST_WORK if wanted > most else plan.cheap_work)):
+        if wanted > _MANY_COLUMNS and (exact := plan.exact(_MOST_WORK if wanted > most else plan.cheap_work)):
             sketch, check = exact, Check(exact)
         elif sketch.columns + BLOCK_WIDTH <= most and sketch.columns * excess(errors) ** 2 < 1.5 * most:
             sketch.draw(int(min(wanted + BLOCK_WIDTH, most) // BLOCK_WIDTH * BLOCK_WIDTH))
@@ -68,8 +68,8 @@ def sketch_commute_times(
     if columns is None and excess(errors) > 1:
         raise AccuracyError(
             f"The sketch's error in ln C is {sketch.error['median']:.2g} at the median and "
-            f"{sketch.error['p95']:.2g} at p95, and cannot be brought to {PROMISED_MEDIAN} and {PROMISED_P95} "
-            "on this machine. Give `columns` to accept a larger error, or narrow the range of the weights."
+            f"{sketch.error['p95']:.2g} at p95, and cannot reach {PROMISED_MEDIAN} and {PROMISED_P95} here. "
+            "Give `columns` to accept a larger error, or narrow the range of the weights."
         )
     return sketch
 
@@ -87,7 +87,7 @@ class Plan:
         self._ground = int(np.argmax(totals if symmetric else steps.sum(axis=0)))
         self._pattern = _pattern(self._rates, symmetric)
         self.cheap_work = min(_MOST_WORK, max(2e9, _CHEAP_WORK_PER_ARC * self._pattern.nnz))
-        self._failed_work = 0.0
+        self._too_little_work, self._labels_fit = 0.0, True
 
     def embed(self, columns: int | None) -> Sketch:
         """Return a first sketch, unchecked."""
@@ -98,13 +98,14 @@ class Plan:
 
     def exact(self, work: float) -> Sketch | None:
         """Return the complete elimination, if it takes at most `work` and its labels fit."""
-        if work <= self._failed_work:
+        if work <= self._too_little_work or not self._labels_fit:
             return None
         elimination = _eliminate_all(self._rates, self._symmetric, self._ground, work)
-        if elimination and label_bytes(elimination) <= _MEMORY_SHARE * memory_limit():
-            return Sketch(self._pattern, self._stationary(elimination), elimination, seed=self._seed)
-        self._failed_work = np.inf if elimination else work
-        return None
+        if elimination is None:
+            self._too_little_work = work
+            return None
+        self._labels_fit = label_bytes(elimination) <= _MEMORY_SHARE * memory_limit()
+        return self._without_core(elimination) if self._labels_fit else None
 
     @cached_property
     def _reduction(self) -> Reduction:
@@ -113,30 +114,26 @@ class Plan:
     def _choose(self, exact_allowed: bool) -> Sketch:
         core = self._reduction.core
         if core.shape[0] == 1:
-            attempts = []
-            if self._symmetric:
-                elimination = self._reduction.finish(np.ones(1))
-                if label_bytes(elimination) <= _MEMORY_SHARE * memory_limit():
-                    return Sketch(self._pattern, self._stationary(elimination), elimination, seed=self._seed)
-            elif sketch := self.exact(_MOST_WORK):
-                return sketch
-        else:
-            attempts = [(self.cheap_work if _is_flat(core) else 0, _FEW_STEPS), (_MOST_WORK, _MANY_STEPS)]
-        for work, steps in attempts:
+            elimination = self._reduction.finish(np.ones(1), total=1)
+            well_grounded = _better_ground(elimination) is None
+            return (None if well_grounded else self.exact(_MOST_WORK)) or self._without_core(elimination)
+        for work, steps in (self.cheap_work if _is_flat(core) else 0, _FEW_STEPS), (_MOST_WORK, _MANY_STEPS):
             if exact_allowed and (sketch := self.exact(work)):
                 return sketch
-            if work and work > self._failed_work * np.isfinite(self._failed_work):
-                ground = int(np.argmax(core.sum(axis=0)))
-                if inner := _eliminate_all(core, self._symmetric, ground, work):
+            if work > self._too_little_work:
+                inner = _eliminate_all(core, self._symmetric, int(np.argmax(core.sum(axis=0))), work)
+                if inner:
                     return self._around_core(inner.stationary[inner.place], inner, steps)
             with suppress(NoConvergence):
                 weights = np.ones(core.shape[0]) if self._symmetric else iterative_stationary(core, steps)
                 return self._around_core(weights, None, steps)
         raise NoConvergence
 
+    def _without_core(self, elimination: Elimination) -> Sketch:
+        return Sketch(self._pattern, self._stationary(elimination), elimination, seed=self._seed)
+
     def _around_core(self, weights: FloatArray, inner: Elimination | None, steps: int) -> Sketch:
         elimination = self._reduction.finish(weights, total=1)
-        require_memory(label_bytes(elimination), "The sketch's exact part", "Use a smaller graph.")
         on_core = elimination.stationary[elimination.count :]
         flows = scaled(self._reduction.core, on_core)
         solver: Solver = (
@@ -154,7 +151,7 @@ class Plan:
 
 
 def _first_columns(nodes: int) -> int:
-    return 128 if nodes > 20_000 else 256
+    return 64 if nodes > 200_000 else 128 if nodes > 20_000 else 256
 
 
 def _pattern(rates: Sparse, symmetric: bool) -> Sparse:
@@ -179,8 +176,14 @@ def _eliminate_all(rates: Sparse, symmetric: bool, ground: int, work: float) -> 
         if ordering is None:
             return None
         elimination = Reduction(rates, ordering, symmetric).finish(np.ones(1), total=1)
-        # Labels measure from the ground, and lose digits if the walk is hardly ever there.
-        if elimination.stationary[-1] > 1e-4 * elimination.stationary.max():
+        better = _better_ground(elimination)
+        if better is None:
             break
-        ground = int(elimination.rows[np.argmax(elimination.stationary)])
+        ground = better
     return elimination
+
+
+def _better_ground(elimination: Elimination) -> int | None:
+    """Labels measure from the last node, and lose digits if the walk is hardly ever there."""
+    stationary = elimination.stationary
+    return int(elimination.rows[np.argmax(stationary)]) if stationary[-1] < 1e-4 * stationary.max() else None

@@ -1,6 +1,6 @@
 """Commute times of given pairs, and each node's nearest without looking at all pairs.
 
-Far from a node, C_ij is close to g_i + g_j, so the best far nodes are on a short list that all nodes of like g
+Far from a node, C_ij is close to g_i + g_j, so the best far nodes are on a short list that nodes of like g
 share. Near nodes are found by walking outwards along the arcs, most related first, until that stops paying.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from graphdb_ext.arrays import Array, FloatArray, IntArray, Sparse
 from graphdb_ext.numerics.commute import Neighbors, Ranking
-from graphdb_ext.numerics.sketch.blocks import kernel, parts
+from graphdb_ext.numerics.sketch.blocks import kernel, parts, prefetch
 from graphdb_ext.numerics.sketch.forest import Forest, forest_share
 from graphdb_ext.numerics.sketch.steps import Form, gather, scatter
 from graphdb_ext.numerics.ties import TIE
@@ -19,6 +19,7 @@ from graphdb_ext.parallel import core_count, on_threads
 _LIST_SPACING = 0.1  # in ln g
 _MOST_LISTS = 64
 _SMALLEST_TASK = 512
+_READ_AHEAD = 16
 
 
 class Model(NamedTuple):
@@ -90,7 +91,7 @@ class Search:
     def __init__(self, model: Model, pattern: Sparse, passage: FloatArray, k: int, ranking: Ranking) -> None:
         size = len(passage)
         self._model, self._k = model, k
-        patience = int(np.clip(4e5 / size, 48, 256))  # small graphs can afford a longer look
+        patience = int(np.clip(4e5 / size, 32, 256))  # small graphs can afford a longer look
         factor = model.floor**-ranking.exponent
         length = 0 if ranking.relatedness else min(size, k + patience // 3)
         logs = np.log(passage) if ranking.exponent and length else np.zeros(size)
@@ -140,6 +141,16 @@ def _commute_time(model: Model, source: int, target: int, row: Array) -> float:
         total += rest / columns
     floor = max(model.floor[source], model.floor[target])
     return floor if total < floor else total
+
+
+@kernel
+def _prefetch_row(model: Model, row: int) -> None:
+    prefetch(model.z, row)
+    prefetch(model.c, row)
+    prefetch(model.form.slots, model.form.indptr[row])
+    prefetch(model.form.values, model.form.indptr[row])
+    for values in (model.floor, model.form_diagonal, model.forest.own):
+        prefetch(values, row)
 
 
 @kernel
@@ -227,6 +238,8 @@ def _nearest(
             # The shared list counts as neighbours of the source, and all of those are looked at.
             extra = len(shared) if node == source else 0
             first, misses_here = np.int64(guide.indptr[node]), 0
+            for other in guide.neighbors[first : min(first + _READ_AHEAD, guide.indptr[node + 1])]:
+                _prefetch_row(model, other)
             for at in range(extra + guide.indptr[node + 1] - first):
                 target = shared[at] if at < extra else np.int64(guide.neighbors[first + at - extra])
                 if seen[target] == turn:

@@ -15,7 +15,7 @@ Projection: TypeAlias = Literal["sign", "gaussian", "sparse"]
 
 _TABLE_ROWS = 2048
 _SINGLE_TOLERANCE = 1e-5
-_PROBE_TOLERANCE = 1e-7
+_PROBE_TOLERANCE = 1e-6
 _BALANCE = 1e-10
 
 
@@ -89,7 +89,8 @@ class Iterative:
         self._tolerances = [self._calibrate(system, limit) for system in self._systems]
 
     def solve(self, rhs: FloatArray, tolerance: float) -> FloatArray:
-        tolerance = min(tolerance, self._tolerances[0])
+        # A slow mode has a far greater part in these columns than in a draw.
+        tolerance = min(tolerance, 10 * self._tolerances[0])
         block = rhs / self._root[:, None]
         lengths = np.maximum(np.abs(block).max(axis=0), np.finfo(np.float64).tiny)
         block /= lengths
@@ -131,11 +132,11 @@ class Iterative:
         probe = self._centred(np.hstack([self._edge_noise(random, "gaussian", 3, 0), white]))
         history = [(1.0, np.zeros((len(probe), 3)))]
         for step, (solution, residuals) in enumerate(system.steps(probe)):
-            if residuals[:3].max() < history[-1][0] / 2:
+            if residuals[:3].max() < history[-1][0] / 1.5:
                 history.append((residuals[:3].max(), solution[:, :3].copy()))
             if residuals.max() < _PROBE_TOLERANCE:
                 errors = (self._centred(early - solution[:, :3]) for _, early in history)
-                good = (error.std() < 0.003 and np.abs(error).max() < 0.05 for error in errors)
+                good = (error.std() < 0.01 and np.abs(error).max() < 0.15 for error in errors)
                 passed = (residual for (residual, _), fine in zip(history, good, strict=True) if fine)
                 return float(np.clip(next(passed, 0), 1e-10, 1e-2))
             if step >= limit:

@@ -19,8 +19,9 @@ from graphdb_ext.arrays import Array, FloatArray, Sparse
 from graphdb_ext.numerics.sketch.blocks import by_entry, kept, kernel, parts, product, scaled, with_data
 
 _STEP_DEGREES = (256, 64, 32, 16, 8, 4, 0)
-_FEATURES_PER_NODE, _FEATURES_AT_LEAST = 12, 100_000
-_SCATTER_PER_NODE, _SCATTER_AT_LEAST = 500, 10_000_000
+_FEATURES_PER_NODE, _FEATURES_AT_LEAST = 5, 300_000
+_SCATTER_PER_NODE, _SCATTER_AT_LEAST = 150, 30_000_000
+_LIKELY_STEP, _SHORT_ROW = 0.005, 128
 
 
 class Form(NamedTuple):
@@ -128,15 +129,15 @@ def _low_nodes(transitions: Sparse, entry: Sparse) -> Array:
 
 
 def _major(features: Sparse, chances: Sparse, own: Array) -> Array:
-    """Choose the features whose rows are scanned: those that matter most for their length, within a budget."""
+    """Choose the features whose rows are scanned: those worth most for their length, within a budget."""
     lengths = np.diff(chances.indptr)
     likeliest = np.zeros(len(lengths))
     likeliest[lengths > 0] = np.maximum.reduceat(chances.data, chances.indptr[:-1][lengths > 0])
-    worth = features.data * (likeliest / np.maximum(lengths, 1))[features.indices]
-    grade = np.clip(-2 * np.log2(np.maximum(worth, 1e-30)), 0, None).astype(np.uint8)
+    chance, length = features.data * likeliest[features.indices], lengths[features.indices]
+    grade = np.clip(-2 * np.log2(np.maximum(chance / np.maximum(length, 1), 1e-30)), 0, None).astype(np.uint8)
     # A hub's own feature is always scanned: all of those together cost one pass over the arcs.
-    grade[own] = 0
-    spent = np.cumsum(np.bincount(grade, lengths[features.indices]))
+    grade[own | ((chance > _LIKELY_STEP) & (length <= _SHORT_ROW))] = 0
+    spent = np.cumsum(np.bincount(grade, length))
     budget = max(_SCATTER_PER_NODE * features.shape[0], _SCATTER_AT_LEAST)
     return grade <= max(np.searchsorted(spent, budget) - 1, 0)
 

@@ -15,7 +15,7 @@ from graphdb_ext.numerics.sketch.solvers import Projection, Solver
 from graphdb_ext.numerics.sketch.steps import empty_form, first_steps, form_product
 
 _ACCURATE = 1e-9
-_REFINED = 1e-4
+_REFINED = 1e-3
 _PAIRS_AT_ONCE = 16_384
 
 
@@ -77,7 +77,7 @@ class Sketch:
         )
 
     def refined(self, sources: IntArray, targets: IntArray) -> FloatArray:
-        """Return C for each pair with the source's own noise taken out, at one solve for each distinct source.
+        """Return C for each pair without the source's own noise, at one solve for each distinct source.
 
         The solve gives the true length of the source's vector and its true product with the target's, so only
         the part of the target's vector at right angles to it stays sketched. Directed chains get `accurate`.
