@@ -87,10 +87,11 @@ def findings(db: Database, network: Network) -> Iterator[Finding]:
     yield Finding(title, cypher, classes.head(_SHOWN_ROWS), found, len(network.loops), "planted loops")
 
     members = {account for ring in network.rings for account in ring}
-    cypher = f"CALL gdx.topOutliers('risk', 'trap', {len(members)}) YIELD rank, key, trap, degree"
+    most = len(members) + sum(map(len, network.loops))
+    cypher = f"CALL gdx.topOutliers('risk', 'trap', {most}) YIELD rank, key, trap, degree"
     top = ask(cypher)
-    title = "Rings: accounts among which a walk gets trapped."
-    what = f"members of planted rings in the top {len(members)}"
+    title = "Rings: accounts among which a walk gets trapped, as it does in a long loop."
+    what = f"members of planted rings in the top {most}, which leaves room for the loops' members"
     yield Finding(
         title, cypher, top.head(_SHOWN_ROWS), len(members.intersection(top["key"])), len(members), what
     )

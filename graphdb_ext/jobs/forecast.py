@@ -9,6 +9,8 @@ from graphdb_ext.db.write import wanted_indexes
 from graphdb_ext.errors import TooLargeError
 from graphdb_ext.jobs.job import Job, Step
 from graphdb_ext.memory import require_memory
+from graphdb_ext.numerics.chains import expected_solver
+from graphdb_ext.options import options_of
 from graphdb_ext.summary import Summary
 
 # The peak of a pull and a write, which is mostly element ids, over that of the interpreter and its libraries.
@@ -85,6 +87,9 @@ def _forecast(db: Database, step: Step, projection: Projection, size: Census) ->
             f"{index.label}({index.property})" for index, exists in indexes.items() if not exists
         ],
     }
+    method = estimate.method
+    if "method" in options_of(step.function):
+        method = expected_solver(size.nodes, size.arcs(projection), step.options.get("method", "auto"))
     return Summary(
         f"{step.method} {name}",
         counts={
@@ -93,7 +98,7 @@ def _forecast(db: Database, step: Step, projection: Projection, size: Census) ->
             "memory_bytes": estimate.memory,
             "stored_bytes": stored,
         },
-        settings={"method": estimate.method, **step.options},
+        settings={**step.options, "method": method},
         notes=tuple(
             f"Would write the {what}: {', '.join(names)}." for what, names in writes.items() if names
         ),

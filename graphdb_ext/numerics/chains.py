@@ -191,9 +191,8 @@ class Chains:
             exact = exact_commute_times(weights, symmetric, budget)
         if exact is not None:
             return Part(rows, size, exact, sketched=False)
-        from graphdb_ext.numerics.sketch import (
-            sketch_commute_times,
-        )  # loads numba, which exact runs can spare
+        # This loads numba, which exact runs can spare.
+        from graphdb_ext.numerics.sketch import sketch_commute_times
 
         times = sketch_commute_times(weights, symmetric=symmetric, **self._sketch_options)
         return Part(rows, size, times, sketched=True)
@@ -209,9 +208,20 @@ def _runs(sizes: IntArray) -> list[tuple[int, int]]:
     return list(zip(distinct.tolist(), counts.tolist(), strict=True))[::-1]
 
 
+def _largest_table(arcs: int) -> int:
+    return int((_budget(arcs) / 2) ** (1 / 3))
+
+
+def expected_solver(nodes: int, arcs: int, method: Method = "auto") -> str:
+    """Say what `Chains` will use, as far as the counts can tell."""
+    if method != "auto":
+        return method
+    return "exact" if nodes <= _largest_table(arcs) else "sketch, unless its components are small or sparse"
+
+
 def peak_memory(nodes: int, arcs: int, method: Method = "auto", columns: int | None = None) -> int:
     """Return the bytes that `Chains` may need for a graph of one component with these counts."""
-    table = nodes if method == "exact" else min(nodes, int((_budget(arcs) / 2) ** (1 / 3)))
+    table = nodes if method == "exact" else min(nodes, _largest_table(arcs))
     exact = TABLE_BYTES * table**2 + 24 * arcs
     if method != "sketch" and table == nodes:
         return exact
