@@ -101,7 +101,7 @@ def test_ties_go_by_row_and_short_lists_are_padded(weights):
 def test_the_promise_holds(name):
     sketch, truth, weights = case(name)
     errors = all_errors(sketch, truth)
-    assert sketch.columns > 0
+    assert sketch.columns > 0 or "tie" in name or "tail" in name
     assert_promise(errors)
     assert sketch.error["p95"] > np.quantile(errors, 0.95) / 3
     np.testing.assert_allclose(sketch.stationary, oracles.stationary(weights), rtol=1e-4)
@@ -182,6 +182,25 @@ def test_a_tie_of_one_in_a_trillion_is_seen():
     weights = joined(social(300, symmetric=True), social(300, seed=1, symmetric=True), 1e-12)
     across = sketched(weights).between(np.array([5]), np.array([305]))
     np.testing.assert_allclose(across, weights.sum() / 1e-12, rtol=0.05)
+
+
+@pytest.mark.parametrize("name", ["weak tie", "weak directed tie"])
+def test_a_slow_mode_is_kept_exactly_where_no_factorisation_fits(monkeypatch, name):
+    _, truth, weights = case(name)
+    monkeypatch.setattr(planning, "complete_ordering", lambda *_: None)
+    sketch = sketched(weights)
+    assert sketch.columns <= 256
+    assert_promise(all_errors(sketch, truth))
+
+
+def test_a_grid_that_hangs_on_a_social_core_is_eliminated(monkeypatch):
+    monkeypatch.setattr(planning, "complete_ordering", lambda *_: None)
+    monkeypatch.setattr(planning, "_FLAT_DEPTH", 5)
+    monkeypatch.setattr("graphdb_ext.numerics.sketch.ordering._CHEAP_DEGREE", 4)
+    weights = joined(social(300), graphs.torus(24, one_way=True))
+    sketch = sketched(weights)
+    assert sketch.elimination.count > 480
+    assert_promise(all_errors(sketch, oracles.commute_times(weights)))
 
 
 def test_a_biased_path_keeps_its_digits_until_doubles_end():

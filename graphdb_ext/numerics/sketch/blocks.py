@@ -85,6 +85,15 @@ def product(matrix: Sparse, block: Array) -> Array:
     return out
 
 
+def centre(block: Array, weights: FloatArray, direction: FloatArray) -> Array:
+    """Subtract direction · weightsᵀ · block in place, and return the block."""
+    means = np.einsum("i,ij->j", weights, block).astype(block.dtype)[None, :]
+    size = len(block)
+    column = (-direction).astype(block.dtype), np.zeros(size, np.int32), np.arange(size + 1, dtype=np.int32)
+    add_product(Sparse(column, shape=(size, 1)), means, block, block)
+    return block
+
+
 def dots(left: Array, right: Array) -> FloatArray:
     """Return the inner product of each pair of columns."""
     out = np.zeros(left.shape[1])

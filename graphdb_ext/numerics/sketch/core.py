@@ -1,12 +1,12 @@
 """What is left of a chain after elimination, and the sketch of it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from graphdb_ext.arrays import Array, FloatArray, IntArray, Sparse
-from graphdb_ext.numerics.sketch.blocks import BLOCK_WIDTH, product
+from graphdb_ext.numerics.sketch.blocks import BLOCK_WIDTH, empty_block, product
+from graphdb_ext.numerics.sketch.deflation import Deflation
 from graphdb_ext.numerics.sketch.solvers import Projection, Solver
 from graphdb_ext.numerics.sketch.steps import Walk
 from graphdb_ext.parallel import map_tasks, on_threads
@@ -15,25 +15,32 @@ from graphdb_ext.progress import stage
 
 @dataclass(frozen=True, eq=False)
 class Core:
-    """The core's solver, and the walks that lead from every row into it. `weights` centre the vectors."""
+    """The core's solver, and the walks that lead from every row into it. `weights` are shares of flux."""
 
     solver: Solver
     walks: list[Walk]
     weights: FloatArray
     seed: int
     projection: Projection
+    deflation: Deflation | None = None
 
-    def extend(self, vectors: list[Array], columns: int) -> list[Array]:
-        """Return z (and c) with more columns. Each block has its own seed, so it can be drawn anywhere."""
-        size, done = vectors[0].shape
-        wider = [np.empty((size, columns), np.float32) for _ in self.walks]
-        for new, old in zip(wider, vectors, strict=False):
-            new[:, :done] = old
+    def extend(self, vectors: list[Array], done: int, columns: int) -> list[Array]:
+        """Return z (and c): any exact modes, then `columns` random ones, of which `vectors` has `done`.
+
+        Each block has its own seed, so it can be drawn anywhere.
+        """
+        exact = self.deflation.modes[0].shape[1] if self.deflation else 0
+        wider = [empty_block(len(vectors[0]), exact + columns, np.float32) for _ in self.walks]
+        if self.deflation:
+            for new, modes in zip(wider, _smoothed(self, self.deflation.modes), strict=True):
+                new[:, :exact] = modes
+        for new, old in zip(wider, vectors if done else [], strict=False):
+            np.multiply(old[:, exact:], (done / columns) ** 0.5, out=new[:, exact : exact + done])
         blocks = [(start, min(start + BLOCK_WIDTH, columns)) for start in range(done, columns, BLOCK_WIDTH)]
         with stage("sketch", columns - done) as advance:
             for (start, stop), drawn in zip(blocks, map_tasks(_draw, self, blocks), strict=True):
                 for new, block in zip(wider, drawn, strict=True):
-                    new[:, start:stop] = block
+                    np.multiply(block, columns**-0.5, out=new[:, exact + start : exact + stop])
                 advance(stop - start)
         return wider
 
@@ -53,7 +60,7 @@ class Core:
         return halves[0] - halves[1]
 
     def remainder_products(self, sources: IntArray, targets: IntArray, tolerance: float) -> FloatArray:
-        """Return what the mean of z_i z_j estimates, from one solve for each distinct source."""
+        """Return what z_i · z_j estimates, from one solve for each distinct source."""
         walk = self.walks[0]
         nodes, which = np.unique(sources, return_inverse=True)
         rhs = walk.stepped[nodes] @ walk.transitions
@@ -66,14 +73,11 @@ class Core:
         out = np.empty(len(which))
 
         def run(_: None, start: int) -> int:
-            rhs = right[start : start + BLOCK_WIDTH].T.toarray(order="C")
-            rhs -= np.outer(self.weights, rhs.sum(axis=0))
-            solution = self.solver.solve(rhs, tolerance)
-            solution -= np.einsum("i,ij", self.weights, solution)
+            solution = self.solver.solve(right[start : start + BLOCK_WIDTH], tolerance)
             chosen = np.flatnonzero(which // BLOCK_WIDTH == start // BLOCK_WIDTH)
             values = product(left[chosen], solution if step is None else product(step, solution))
             out[chosen] = values[np.arange(len(chosen)), which[chosen] - start]
-            return rhs.shape[1]
+            return solution.shape[1]
 
         with stage("accurate solves", right.shape[0]) as advance:
             for done in on_threads(run, None, range(0, right.shape[0], BLOCK_WIDTH)):
@@ -83,12 +87,10 @@ class Core:
 
 def _draw(core: Core, block: tuple[int, int]) -> list[Array]:
     start, stop = block
-    drawn: list[Any] = core.solver.draw(
-        np.random.default_rng([core.seed, start]), core.projection, stop - start
-    )
-    for values in drawn:
-        values -= np.einsum("i,ij", core.weights.astype(values.dtype), values)
-    return [
-        walk.smooth(values.astype(np.float32, copy=False))
-        for walk, values in zip(core.walks, drawn, strict=True)
-    ]
+    drawn = core.solver.draw(np.random.default_rng([core.seed, start]), core.projection, stop - start)
+    return _smoothed(core, core.deflation.remove(drawn) if core.deflation else drawn)
+
+
+def _smoothed(core: Core, blocks: list[Array]) -> list[Array]:
+    singles = (np.ascontiguousarray(block, np.float32) for block in blocks)
+    return [walk.smooth(block) for walk, block in zip(core.walks, singles, strict=True)]

@@ -1,6 +1,7 @@
 """Conjugate gradients and BiCGSTAB (van der Vorst, 1992) for a block of right-hand sides at once."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -31,6 +32,11 @@ class System:
             for kind in (np.float32, np.float64)
         }
         self._symmetric, self._limit = symmetric, limit
+
+    @cached_property
+    def transposed(self) -> "System":
+        """The equations with Nᵀ."""
+        return System(-self._negated[np.dtype(np.float64)].T.tocsr(), self._symmetric, self._limit)
 
     def steps(self, rhs: Array) -> Iterator[tuple[Array, FloatArray]]:
         """Yield x, which is updated in place, and each column's relative residual."""

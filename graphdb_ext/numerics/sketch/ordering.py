@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import dijkstra
 
 from graphdb_ext.arrays import Array, IntArray, Sparse
 from graphdb_ext.numerics.sketch.blocks import kernel, parts
@@ -19,6 +20,7 @@ _CHEAP_HUB = 300
 _CHEAP_GROWTH = 1.05
 _SMALL_GRAPH_ARCS = 100_000
 _FITS_CACHE, _LARGEST_GROUP, _GROUPING_SWEEPS = 50_000, 4000, 5
+_REMOTE_STEPS, _MOST_TIES = 10, 200
 _MOST_ENTRIES = 300_000_000
 
 
@@ -62,7 +64,7 @@ class _Rounds:
             *np.full((4, size), -1, np.int32),
             np.zeros(size + 1, np.int64),
         )
-        self.ground, self.steps, self.limit = ground, 0, 2
+        self.steps, self.limit = 0, 2
         self.free = np.flatnonzero(state == _FREE)
         self.pool = np.empty(4 * size, np.int32)
 
@@ -92,6 +94,19 @@ class _Rounds:
             self.limit += 1 + self.limit // 6
         self.free = self.free[self.lists.state[self.free] == _FREE]
 
+    def finish(self, budget: float) -> bool:
+        """Eliminate every free node, unless that would take over `budget` multiplications."""
+        size = len(self.lists.state)
+        while True:
+            sizes = self.sizes
+            # The degrees are upper bounds, and they fall as neighbours go: count only part of the work ahead.
+            ahead = np.square(np.minimum(self.degrees, size - self.steps)).sum() / 6
+            if np.square(sizes).sum() / 2 + ahead > budget or sizes.sum() > _MOST_ENTRIES:
+                return False
+            if not len(self.free):
+                return True
+            self.run(size)
+
     def ordering(self, core: IntArray, dense_core: bool) -> Ordering:
         rows = np.concatenate([self.lists.pivots[: self.steps], core]).astype(np.int32)
         place = np.empty_like(rows)
@@ -110,6 +125,33 @@ class _Rounds:
 
 def cheap_ordering(pattern: Sparse, ground: int) -> Ordering:
     """Eliminate nodes of low degree, never `ground`, for as long as the graph does not grow."""
+    return _around_core(_cheap_rounds(pattern, ground), pattern)
+
+
+def remote_ordering(pattern: Sparse, ground: int, budget: float) -> Ordering | None:
+    """Also eliminate all that lies far from `ground`, if that is cheap and it hangs by few ties."""
+    remote = np.isinf(dijkstra(pattern, indices=ground, unweighted=True, limit=_REMOTE_STEPS))
+    rounds = _cheap_rounds(pattern, ground)
+    rounds.lists.state[rounds.free[~remote[rounds.free]]] = _HELD
+    rounds.free = rounds.free[remote[rounds.free]]
+    if not len(rounds.free) or not rounds.finish(budget):
+        return None
+    ordering = _around_core(rounds, pattern)
+    count = ordering.later.shape[0]
+    ties = np.diff(ordering.later[:, count:].indptr)
+    return ordering if count + 1 < len(remote) and ties.max() <= _MOST_TIES else None
+
+
+def complete_ordering(pattern: Sparse, ground: int, budget: float) -> Ordering | None:
+    """Eliminate all but `ground`, or return None if that would take over `budget` multiplications."""
+    rounds = _Rounds(pattern, ground, max(_CHEAP_HUB, 10 * pattern.shape[0] ** 0.5))
+    hubs = np.flatnonzero(rounds.lists.state == _HELD)
+    if not rounds.finish(budget - len(hubs) ** 3 / 6):
+        return None
+    return rounds.ordering(np.append(hubs[hubs != ground], ground), dense_core=True)
+
+
+def _cheap_rounds(pattern: Sparse, ground: int) -> _Rounds:
     rounds = _Rounds(pattern, ground, _CHEAP_HUB)
     least = rounds.degrees.sum()
     while len(rounds.free) and (degrees := rounds.degrees).min() <= _CHEAP_DEGREE:
@@ -117,6 +159,10 @@ def cheap_ordering(pattern: Sparse, ground: int) -> Ordering:
         if degrees.sum() > max(_CHEAP_GROWTH * least, _SMALL_GRAPH_ARCS):
             break
         rounds.run(_CHEAP_DEGREE)
+    return rounds
+
+
+def _around_core(rounds: _Rounds, pattern: Sparse) -> Ordering:
     core = np.flatnonzero(rounds.lists.state <= _HELD)
     if len(core) > _FITS_CACHE:
         core = core[np.argsort(_groups(pattern)[core], kind="stable")]
@@ -130,23 +176,6 @@ def _groups(pattern: Sparse) -> IntArray:
     for _ in range(_GROUPING_SWEEPS):
         _regroup(*parts(pattern)[:2], groups, members, np.zeros(size, np.int32))
     return groups
-
-
-def complete_ordering(pattern: Sparse, ground: int, budget: float) -> Ordering | None:
-    """Eliminate all but `ground`, or return None if that would take over `budget` multiplications."""
-    size = pattern.shape[0]
-    rounds = _Rounds(pattern, ground, max(_CHEAP_HUB, 10 * size**0.5))
-    hubs = np.flatnonzero(rounds.lists.state == _HELD)
-    budget -= len(hubs) ** 3 / 6
-    while True:
-        sizes, degrees = rounds.sizes, rounds.degrees
-        # The degrees are upper bounds, and they fall as neighbours go: count only part of the work ahead.
-        ahead = np.square(np.minimum(degrees, len(degrees) + len(hubs))).sum() / 6
-        if np.square(sizes).sum() / 2 + ahead > budget or sizes.sum() > _MOST_ENTRIES:
-            return None
-        if not len(rounds.free):
-            return rounds.ordering(np.append(hubs[hubs != ground], ground), dense_core=True)
-        rounds.run(size)
 
 
 @kernel

@@ -1,7 +1,6 @@
 """Choose the solver and the number of columns from the graph."""
 
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order
@@ -14,13 +13,13 @@ from graphdb_ext.numerics.sketch.check import PROMISED_MEDIAN, PROMISED_P95, Che
 from graphdb_ext.numerics.sketch.elimination import Elimination, Reduction, require_range
 from graphdb_ext.numerics.sketch.forest import label_bytes
 from graphdb_ext.numerics.sketch.krylov import NoConvergence
-from graphdb_ext.numerics.sketch.ordering import cheap_ordering, complete_ordering
+from graphdb_ext.numerics.sketch.ordering import cheap_ordering, complete_ordering, remote_ordering
 from graphdb_ext.numerics.sketch.solvers import Direct, Iterative, Projection, Solver, iterative_stationary
 from graphdb_ext.numerics.sketch.times import Sketch
 from graphdb_ext.progress import stage
 
 _FLAT_DEPTH = 24  # a core with more breadth-first levels is road-like, and is factorised if it can be
-_FEW_STEPS, _MANY_STEPS = 200, 3000
+_FEW_STEPS, _MANY_STEPS = 300, 3000
 _CHEAP_WORK_PER_ARC, _MOST_WORK = 5000, 2e11
 _MANY_COLUMNS, _MOST_COLUMNS = 512, 4096
 _AIM = 0.8  # of the promise, since the sample is small
@@ -57,8 +56,13 @@ def sketch_commute_times(
         # The error falls with the root of the number of columns.
         wanted = sketch.columns * min(max((worst / _AIM) ** 2 * 1.1, 1.25), 1e6)
         most = min(_MOST_COLUMNS, _MEMORY_SHARE * memory_limit() / (8 * (2 - symmetric) * size))
-        if wanted > _MANY_COLUMNS and (exact := plan.exact(_MOST_WORK if wanted > most else plan.cheap_work)):
+        # Only far pairs, the first kind, suffer from slow modes.
+        deflate = not sketch.core.deflation and excess(errors[0]) > 1.5 * _AIM
+        work = _MOST_WORK if wanted > most and not deflate else plan.cheap_work
+        if (deflate or wanted > _MANY_COLUMNS) and (exact := plan.exact(work)):
             sketch, check = exact, Check(exact)
+        elif deflate:
+            sketch.deflate()
         elif sketch.columns + BLOCK_WIDTH <= most and sketch.columns * excess(errors) ** 2 < 1.5 * most:
             sketch.draw(int(min(wanted + BLOCK_WIDTH, most) // BLOCK_WIDTH * BLOCK_WIDTH))
         else:
@@ -107,37 +111,57 @@ class Plan:
         self._labels_fit = label_bytes(elimination) <= _MEMORY_SHARE * memory_limit()
         return self._without_core(elimination) if self._labels_fit else None
 
-    @cached_property
-    def _reduction(self) -> Reduction:
-        return Reduction(self._rates, cheap_ordering(self._pattern, self._ground), self._symmetric)
-
     def _choose(self, exact_allowed: bool) -> Sketch:
-        core = self._reduction.core
-        if core.shape[0] == 1:
-            elimination = self._reduction.finish(np.ones(1), total=1)
+        reduction = Reduction(self._rates, cheap_ordering(self._pattern, self._ground), self._symmetric)
+        if reduction.core.shape[0] == 1:
+            elimination = reduction.finish(np.ones(1), total=1)
             well_grounded = _better_ground(elimination) is None
             return (None if well_grounded else self.exact(_MOST_WORK)) or self._without_core(elimination)
-        for work, steps in (self.cheap_work if _is_flat(core) else 0, _FEW_STEPS), (_MOST_WORK, _MANY_STEPS):
-            if exact_allowed and (sketch := self.exact(work)):
+        if _is_flat(reduction.core):
+            if sketch := self._factorised(reduction, self.cheap_work, exact_allowed):
                 return sketch
-            if work > self._too_little_work:
-                inner = _eliminate_all(core, self._symmetric, int(np.argmax(core.sum(axis=0))), work)
-                if inner:
-                    return self._around_core(inner.stationary[inner.place], inner, steps)
+        elif sketch := self._iterated(reduction, _FEW_STEPS):
+            return sketch
+        # What slows the steps may be a road-like region that hangs on a well-mixed one.
+        if ordering := remote_ordering(self._pattern, self._ground, self.cheap_work):
+            reduction = Reduction(self._rates, ordering, self._symmetric)
+        sketch = (
+            self._iterated(reduction, _FEW_STEPS if ordering or _is_flat(reduction.core) else 0)
+            or self._factorised(reduction, _MOST_WORK, exact_allowed)
+            or self._iterated(reduction, _MANY_STEPS)
+        )
+        if sketch is None:
+            raise NoConvergence
+        return sketch
+
+    def _factorised(self, reduction: Reduction, work: float, exact_allowed: bool) -> Sketch | None:
+        if exact_allowed and (sketch := self.exact(work)):
+            return sketch
+        if work <= self._too_little_work:
+            return None
+        core = reduction.core
+        inner = _eliminate_all(core, self._symmetric, int(np.argmax(core.sum(axis=0))), work)
+        return self._around_core(reduction, inner.stationary[inner.place], inner, 0) if inner else None
+
+    def _iterated(self, reduction: Reduction, steps: int) -> Sketch | None:
+        core = reduction.core
+        if steps:
             with suppress(NoConvergence):
                 weights = np.ones(core.shape[0]) if self._symmetric else iterative_stationary(core, steps)
-                return self._around_core(weights, None, steps)
-        raise NoConvergence
+                return self._around_core(reduction, weights, None, steps)
+        return None
 
     def _without_core(self, elimination: Elimination) -> Sketch:
         return Sketch(self._pattern, self._stationary(elimination), elimination, seed=self._seed)
 
-    def _around_core(self, weights: FloatArray, inner: Elimination | None, steps: int) -> Sketch:
-        elimination = self._reduction.finish(weights, total=1)
+    def _around_core(
+        self, reduction: Reduction, weights: FloatArray, inner: Elimination | None, steps: int
+    ) -> Sketch:
+        elimination = reduction.finish(weights, total=1)
         on_core = elimination.stationary[elimination.count :]
-        flows = scaled(self._reduction.core, on_core)
+        flows = scaled(reduction.core, on_core)
         solver: Solver = (
-            Direct(inner.rescaled(on_core.sum() / weights.sum()))
+            Direct(inner.rescaled(on_core.sum() / weights.sum()), flows.sum(axis=1) / flows.sum())
             if inner
             else Iterative(flows, self._symmetric, steps)
         )

@@ -23,7 +23,7 @@ _READ_AHEAD = 16
 
 
 class Model(NamedTuple):
-    """C_ij = the forest's share + q(F W Fᵀ)_ij + the mean over columns of (z_i − z_j)(c_i − c_j)."""
+    """C_ij = the forest's share + q(F W Fᵀ)_ij + (z_i − z_j) · (c_i − c_j)."""
 
     forest: Forest
     form: Form
@@ -138,7 +138,7 @@ def _commute_time(model: Model, source: int, target: int, row: Array) -> float:
         rest = np.float32(0)
         for column in range(columns):
             rest += (z[column] - other_z[column]) * (c[column] - other_c[column])
-        total += rest / columns
+        total += rest
     floor = max(model.floor[source], model.floor[target])
     return floor if total < floor else total
 

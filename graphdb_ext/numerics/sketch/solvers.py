@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from graphdb_ext.arrays import Array, FloatArray, Sparse
-from graphdb_ext.numerics.sketch.blocks import product, scaled, with_data
+from graphdb_ext.numerics.sketch.blocks import centre, product, scaled, with_data
 from graphdb_ext.numerics.sketch.elimination import Elimination
 from graphdb_ext.numerics.sketch.krylov import NoConvergence, System
 
@@ -23,12 +23,12 @@ class Solver(Protocol):
     @property
     def name(self) -> str: ...
 
-    def solve(self, rhs: FloatArray, tolerance: float) -> FloatArray:
-        """Return Z · rhs up to a constant, for columns that add up to 0."""
+    def solve(self, rhs: Sparse, tolerance: float, transposed: bool = False) -> Array:
+        """Return Z · rhsᵀ, or Zᵀ · rhsᵀ, for the Z whose rows and columns have the mean 0 by flux."""
         ...
 
     def draw(self, random: np.random.Generator, projection: Projection, width: int) -> list[Array]:
-        """Return random columns z and c for which the mean of z cᵀ is Z. If L is symmetric, only z."""
+        """Return centred random z and c for which the mean of z cᵀ is Z. If L is symmetric, only z."""
         ...
 
 
@@ -40,26 +40,32 @@ def noise(random: np.random.Generator, projection: Projection, rows: int, width:
     return values[random.integers(len(values), size=(rows, width), dtype=np.uint8)]
 
 
-def forest_draws(elimination: Elimination, white: Array, core: list[Array]) -> list[Array]:
-    """Extend draws on the core to all rows. `white` is the noise of the eliminated nodes."""
-    own = white * (elimination.flux**-0.5)[:, None].astype(white.dtype)
-    sides = [elimination] if elimination.symmetric else [elimination, elimination.transposed()]
-    return [side.spread(np.concatenate([own, values])) for side, values in zip(sides, core, strict=False)]
-
-
 @dataclass(frozen=True, eq=False)
 class Direct:
     """Solves with a complete elimination."""
 
     elimination: Elimination
+    weights: FloatArray
     name = "factorisation"
 
-    def solve(self, rhs: FloatArray, tolerance: float) -> FloatArray:
-        return self.elimination.solve(rhs)
+    def solve(self, rhs: Sparse, tolerance: float, transposed: bool = False) -> Array:
+        elimination, ones = (
+            self.elimination.transposed() if transposed else self.elimination,
+            np.ones(rhs.shape[1]),
+        )
+        return centre(
+            elimination.solve(centre(rhs.T.toarray(order="C"), ones, self.weights)), self.weights, ones
+        )
 
     def draw(self, random: np.random.Generator, projection: Projection, width: int) -> list[Array]:
-        white = noise(random, projection, self.elimination.count, width).astype(np.float64)
-        return forest_draws(self.elimination, white, [np.zeros((1, width))] * 2)
+        """Z is a sum of one term for each eliminated node, so a draw is one substitution."""
+        elimination = self.elimination
+        white = (
+            noise(random, projection, elimination.count + 1, width)
+            * np.append(elimination.flux**-0.5, 0)[:, None]
+        )
+        sides = [elimination, elimination.transposed()][: 2 - elimination.symmetric]
+        return [centre(side.spread(white.copy()), self.weights, np.ones(len(white))) for side in sides]
 
 
 class Iterative:
@@ -88,28 +94,31 @@ class Iterative:
         self._incidence = with_data(incidence, incidence.data.astype(np.float32))
         self._tolerances = [self._calibrate(system, limit) for system in self._systems]
 
-    def solve(self, rhs: FloatArray, tolerance: float) -> FloatArray:
+    def solve(self, rhs: Sparse, tolerance: float, transposed: bool = False) -> Array:
         # A slow mode has a far greater part in these columns than in a draw.
         tolerance = min(tolerance, 10 * self._tolerances[0])
-        block = rhs / self._root[:, None]
-        lengths = np.maximum(np.abs(block).max(axis=0), np.finfo(np.float64).tiny)
-        block /= lengths
-        return self._solved(self._systems[0], block, tolerance) / self._root[:, None] * lengths
+        rhs = scaled(rhs, np.ones(rhs.shape[0]), 1 / self._root)
+        lengths = np.sqrt(rhs.power(2).sum(axis=1))
+        lengths[lengths == 0] = 1
+        block = scaled(rhs, 1 / lengths).astype(_precision(tolerance)).T.toarray(order="C")
+        solution = self._solved(
+            self._systems[0].transposed if transposed else self._systems[0], tolerance, block
+        )
+        return solution * lengths
 
     def draw(self, random: np.random.Generator, projection: Projection, width: int) -> list[Array]:
         rhs = self._edge_noise(random, projection, width, min(self._tolerances))
-        unscale = (1 / self._root)[:, None].astype(np.float32)
-        return [
-            self._solved(system, rhs, tolerance) * unscale
-            for system, tolerance in zip(self._systems, self._tolerances, strict=True)
-        ]
+        return [self._solved(*job, rhs) for job in zip(self._systems, self._tolerances, strict=True)]
 
-    def _solved(self, system: System, rhs: Array, tolerance: float) -> Array:
-        return system.solve(self._centred(np.ascontiguousarray(rhs, _precision(tolerance))), tolerance)
+    def _solved(self, system: System, tolerance: float, rhs: Array) -> Array:
+        solution = self._centred(
+            system.solve(self._centred(rhs.astype(_precision(tolerance), copy=False)), tolerance)
+        )
+        solution /= self._root[:, None].astype(solution.dtype)
+        return solution
 
     def _centred(self, block: Array) -> Array:
-        null = self._root / np.linalg.norm(self._root)
-        return block - np.outer(null.astype(block.dtype), np.einsum("i,ij", null, block).astype(block.dtype))
+        return centre(block, self._root / np.square(self._root).sum(), self._root)
 
     def _edge_noise(
         self, random: np.random.Generator, projection: Projection, width: int, tolerance: float

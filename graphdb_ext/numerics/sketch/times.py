@@ -1,13 +1,16 @@
 """The commute times of one chain: an exact forest around a sketched core."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from graphdb_ext.arrays import FloatArray, IntArray, Sparse
 from graphdb_ext.numerics.commute import Neighbors, Ranking
 from graphdb_ext.numerics.sketch.core import Core
+from graphdb_ext.numerics.sketch.deflation import slowest_modes
 from graphdb_ext.numerics.sketch.elimination import Elimination
 from graphdb_ext.numerics.sketch.forest import grow_forest
 from graphdb_ext.numerics.sketch.search import Model, Search, form_diagonal, pair_times
@@ -15,7 +18,7 @@ from graphdb_ext.numerics.sketch.solvers import Projection, Solver
 from graphdb_ext.numerics.sketch.steps import empty_form, first_steps, form_product
 
 _ACCURATE = 1e-9
-_REFINED = 1e-3
+_REFINED = 1e-2
 _PAIRS_AT_ONCE = 16_384
 
 
@@ -35,6 +38,7 @@ class Sketch:
         self.pattern, self.stationary, self.elimination, self.seed = pattern, stationary, elimination, seed
         self.error: Mapping[str, float] = {}
         self.core: Core | None = None
+        self.columns = 0  # of random projections
         size = len(stationary)
         forest, *entries = grow_forest(elimination)
         form, diagonal = empty_form(size), np.zeros(size)
@@ -47,11 +51,6 @@ class Sketch:
         self._searches: dict[tuple[int, Ranking], Search] = {}
 
     @property
-    def columns(self) -> int:
-        """The number of random projections: 0 if the elimination is complete."""
-        return self.model.z.shape[1]
-
-    @property
     def solver(self) -> str:
         """The name of the core's solver, or "elimination" if there is no core."""
         return self.core.solver.name if self.core else "elimination"
@@ -59,10 +58,18 @@ class Sketch:
     def draw(self, columns: int) -> None:
         """Bring the number of random projections up to `columns`."""
         if self.core:
-            vectors = self.core.extend([self.model.z, self.model.c], columns)
+            vectors = self.core.extend([self.model.z, self.model.c], self.columns, columns)
+            self.columns = columns
             self.model = self.model._replace(z=vectors[0], c=vectors[-1])
             self._searches.clear()
             vars(self).pop("_passage", None)
+
+    def deflate(self) -> None:
+        """Keep the slowest modes exactly, and draw the random projections anew without them."""
+        if core := self.core:
+            deflation = slowest_modes(core.solver, core.weights, self.elimination.symmetric, self.seed)
+            self.core, columns, self.columns = replace(core, deflation=deflation), self.columns, 0
+            self.draw(columns)
 
     def between(self, sources: IntArray, targets: IntArray) -> FloatArray:
         return pair_times(self.model, np.asarray(sources), np.asarray(targets))
@@ -94,7 +101,7 @@ class Sketch:
         for start in range(0, len(times), _PAIRS_AT_ONCE):
             part = slice(start, start + _PAIRS_AT_ONCE)
             source, target = (self.model.z[rows[part]].astype(np.float64) for rows in (sources, targets))
-            times[part] += ((target - slope[part, None] * source) ** 2 - (target - source) ** 2).mean(axis=1)
+            times[part] += ((target - slope[part, None] * source) ** 2 - (target - source) ** 2).sum(axis=1)
         return self._bounded(times, sources, targets)
 
     def mean_passage(self) -> FloatArray:
@@ -114,7 +121,7 @@ class Sketch:
         if self.columns:
             z, c, single = self.model.z, self.model.c, block.astype(np.float32)
             sketched = z @ (z.T @ single) if z is c else (z @ (c.T @ single) + c @ (z.T @ single)) / 2
-            out += form_product(self.model.form, block) + sketched / self.columns
+            out += form_product(self.model.form, block) + sketched
         return out
 
     @cached_property
@@ -122,8 +129,9 @@ class Sketch:
         """g is the diagonal of G once that is centred by φ."""
         model, phi = self.model, self.stationary
         diagonal = model.forest.own + model.form_diagonal
-        diagonal += np.einsum("ij,ij->i", model.z, model.c) / max(self.columns, 1)
-        mean = self.green(phi[:, None])[:, 0]
+        diagonal += np.einsum("ij,ij->i", model.z, model.c)
+        with threadpool_limits(1):  # the last bits of a BLAS product depend on its threads
+            mean = self.green(phi[:, None])[:, 0]
         least = np.maximum(1 - phi, np.finfo(np.float64).eps) / (2 * phi)  # a cycle attains it
         return np.maximum(diagonal - 2 * mean + np.sum(phi * mean), least)
 
