@@ -130,11 +130,12 @@ def estimate(nodes: int, arcs: int, attribute_width: int, **options: Any) -> Est
     top_n = options.get("top_n")
     core = peak_memory(nodes, 2 * arcs, options.get("method", "auto"), options.get("columns"))
     lists = 32 * min(BLOCK_ENTRIES, nodes * max(options.get("k", 15), options.get("trap_k", 100)))
+    on_few_nodes = *INDEXED, "near", "near_commute_time", "pocket", "tie_from", "tie_to"
     return Estimate(
         "outliers",
         memory=int(core + lists + 150 * nodes + 24 * arcs),
         nodes=min(nodes, 2 * top_n) if top_n else nodes,
-        node_fields={"score": 8, "trap": 8, "cut_off": 1, "degree": 8},
+        node_fields={"score": 8, "trap": 8, "cut_off": 1, "degree": 8} | dict.fromkeys(on_few_nodes, 0),
         relationship_fields={} if top_n else {"commute_time": 8},
         indexed=INDEXED,
     )

@@ -157,7 +157,7 @@ def test_what_is_stored():
     assert column.present.tolist() == [True, True, True, False]
     np.testing.assert_allclose(column.values, times[starts, ends], rtol=1e-9)
     assert stored.facts["cut_off_count"] == 4
-    assert estimate(1104, weights.nnz, 0).node_fields.keys() <= fields.keys()
+    assert estimate(1104, weights.nnz, 0).node_fields.keys() == fields.keys()
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.lead = "score"
 
