@@ -68,7 +68,8 @@ class LiveNeighborhood(Neighborhood):
             missing = [key for key, node in zip(keys, found, strict=True) if node is None]
             form = 'Write keys as "Label:key", and check' if self._projection.scope.qualified else "Check"
             raise InputError(
-                f"The selection has no node with the key {examples(missing)}. {form} `nodes`, `key` and the filter."
+                f"The selection has no node with the key {examples(missing)}. "
+                f"{form} `nodes`, `key` and the filter."
             )
         return np.array([self._id_of[str(node)] for node in found])
 
@@ -139,7 +140,7 @@ class LiveNeighborhood(Neighborhood):
         return values
 
     def _read(self, limits: dict[int, float]) -> None:
-        """Count the neighbours of some nodes, and read the edges of those that have no more than their limit."""
+        """Count some nodes' neighbours, and read the edges of those within their limit."""
         if not limits:
             return
         nodes = list(limits)
@@ -217,7 +218,7 @@ def with_live_neighborhood(
     prepared: str | None,
     work: Callable[[LiveNeighborhood], Outcome],
 ) -> Outcome:
-    """Run `work` on the selection that a pull's `options` describe, and afresh if a node vanishes under it."""
+    """Run `work` on the selection of a pull's `options`, and afresh if a node vanishes under it."""
     projection, gamma = local_projection(connection, options, prepared)
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(ChangedError),

@@ -16,7 +16,7 @@ from graphdb_ext.errors import InputError
 
 _BATCH = 5_000
 # LIMIT cannot vary by row, so a count stops at the first of these that is enough, or at the batch's largest.
-_COUNT_LIMITS = (8, 32)
+_COUNT_LIMITS = (6, 20)
 _UNLIMITED = 2**62
 _NAMING_OPTIONS = ("nodes", "relationships", "key", "weight", "default_weight", "orientation", "aggregation")
 
@@ -24,7 +24,7 @@ _NAMING_OPTIONS = ("nodes", "relationships", "key", "weight", "default_weight", 
 def local_projection(
     connection: Connection, options: dict[str, Any], prepared: str | None
 ) -> tuple[Projection, float | None]:
-    """Return the projection for a pull's `options`, and the γ of the `prepared` enrichment if one is named."""
+    """Return the projection for a pull's `options`, and the γ of the `prepared` enrichment, if any."""
     gamma = None
     if prepared is not None:
         options, gamma = _with_prepared(connection, options, prepared)
@@ -77,7 +77,8 @@ def read_seeds(connection: Connection, projection: Projection, keys: Sequence[Ke
         numbers += [int(text) for text in texts if text.removeprefix("-").isdecimal() and len(text) <= 20]
         values = [*texts, *(number for number in numbers if -(2**63) <= number < 2**63)]
         match = f"(n:{quote(label)}) WHERE n.{quote(name)}" if name else "(n) WHERE elementId(n)"
-        query = f"MATCH {match} IN $gdx_keys\nWITH n WHERE {_selected(projection)}\n{collected(_identity(projection))}"
+        query = f"MATCH {match} IN $gdx_keys\nWITH n WHERE {_selected(projection)}\n"
+        query += collected(_identity(projection))
         if values:
             parts += connection.read(query, **projection.parameters, gdx_keys=values)
     return joined(list(_identity(projection)), parts)
@@ -86,7 +87,7 @@ def read_seeds(connection: Connection, projection: Projection, keys: Sequence[Ke
 def read_neighbors(
     connection: Connection, projection: Projection, ids: list[str], limits: list[float]
 ) -> tuple[list[int], Columns]:
-    """Count each node's distinct neighbours, and read the relationships of those with no more than their limit.
+    """Count each node's distinct neighbours, and read the relationships of those within their limit.
 
     A count may stop above the limit. The columns have an entry for each relationship: `at`, a position in
     `ids`; the other end's `id`, `key` and perhaps `label`; and where they matter, `weight` and `outgoing`.
@@ -105,7 +106,7 @@ def read_neighbors(
             "gdx_first": part.start,
             "gdx_most": most[part],
         }
-        values["gdx_limit"] = min(2 * max(most[part]) + 1, _UNLIMITED)
+        values["gdx_limit"] = min(max(most[part]) + 1, _UNLIMITED)
         try:
             columns = connection.read(query, **values)[0]
         except BatchTooLargeError:
@@ -125,7 +126,7 @@ def neighbors_query(projection: Projection) -> str:
     edges = _edges(projection)
     count = f"COUNT {{ {edges}\nWITH DISTINCT n LIMIT"
     cases = "".join(
-        f"WHEN gdx_most < {limit // 2} THEN {count} {limit} RETURN n }}\n" for limit in _COUNT_LIMITS
+        f"WHEN gdx_most < {limit - 1} THEN {count} {limit} RETURN n }}\n" for limit in _COUNT_LIMITS
     )
     expressions = _relationship_columns(projection)
     return (
@@ -133,7 +134,8 @@ def neighbors_query(projection: Projection) -> str:
         f"WITH gdx_i, gdx_node, gdx_most, CASE {cases}ELSE {count} $gdx_limit RETURN n }} END AS gdx_count\n"
         "WITH collect([gdx_i + $gdx_first, gdx_count]) AS counts,\n"
         "  collect(CASE WHEN gdx_count <= gdx_most THEN {at: gdx_i, node: gdx_node} END) AS gdx_opened\n"
-        "CALL (gdx_opened) { UNWIND gdx_opened AS gdx_one WITH gdx_one.at AS gdx_i, gdx_one.node AS gdx_node\n"
+        "CALL (gdx_opened) { UNWIND gdx_opened AS gdx_one\n"
+        "WITH gdx_one.at AS gdx_i, gdx_one.node AS gdx_node\n"
         f"{edges}\n{collected(expressions)} }}\n"
         f"RETURN counts, {', '.join(expressions)}"
     )

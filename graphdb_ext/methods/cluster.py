@@ -78,7 +78,7 @@ Tolerance = Annotated[
 ]
 RandomState = Annotated[int, Field(ge=0, description="The seed for the order of the pushes, with `passes`.")]
 
-_BUDGET = 10_000.0
+_BUDGET = 20_000.0
 _TOLERANCE = 1e-12
 
 
@@ -145,7 +145,7 @@ def clusters(
 
 
 def checked_request(seeds: Any, options: Mapping[str, Any]) -> tuple[list[list[Key]], Settings, bool]:
-    """Return the lists of seeds and the settings of a call like `cluster` or `clusters`, and whether it is the latter."""
+    """Return a call's lists of seeds, its settings, and whether it is like `clusters`, not `cluster`."""
     seeds = plain(seeds)
     many = isinstance(seeds, list) and any(isinstance(item, list) for item in seeds)
     known = options_of(clusters if many else cluster)
@@ -178,7 +178,7 @@ def find_clusters(
     """
     if not neighborhood.has_attributes and (settings.gamma or settings.scaling not in ("auto", "none")):
         raise InputError(
-            "gamma or scaling is given, but the graph has no attributes. Add `attributes`, or drop the option."
+            "gamma or scaling is given, but the graph has no attributes. Add `attributes`, or drop it."
         )
     given = _split(seeds, lengths)
     tasks = [ids[np.unique(neighborhood.key_order(ids), return_index=True)[1]] for ids in given]

@@ -79,7 +79,7 @@ class Clusters:
 
     @property
     def nodes(self) -> pd.DataFrame:
-        """The members of any cluster: the `cluster` where the `score` is highest, all `clusters` and `scores`."""
+        """All members: the `cluster` where the `score` is highest, and all `clusters` and `scores`."""
         rows, fields = self._memberships
         table = {
             name: column.values

@@ -22,6 +22,8 @@ from graphdb_ext.numerics.diffusion.solver import Diffusion
 from graphdb_ext.numerics.diffusion.sweep import Sweep, ranking
 
 MASS_PER_VOLUME = 4.0
+# The first nodes reached have more neighbours than the members will.
+_SHARE_OF_FIRST_VOLUME = 0.6
 # A cluster that stays too small gets this many doublings of its mass. More would only go into filling a hub.
 _MOST_DOUBLINGS = 4
 _MOST_DECAY = 8.0
@@ -108,7 +110,8 @@ def _search_linked(neighborhood: Neighborhood, seeds: IntArray, kernel: Kernel, 
 
     patch = Patch(partial(neighborhood.weighted_arcs, kernel=kernel), seeds)
     diffusion = Diffusion(patch, capacity_of, settings.tolerance)
-    _spread(diffusion, settings)
+    with np.errstate(all="ignore"):  # the solver itself refuses levels that are not finite
+        _spread(diffusion, settings)
 
     support = diffusion.support()
     others = support[support >= len(seeds)]
@@ -118,7 +121,8 @@ def _search_linked(neighborhood: Neighborhood, seeds: IntArray, kernel: Kernel, 
     nodes = np.append(np.arange(len(seeds)), others[order])
     sweep = Sweep.over(patch, nodes)
     hinted = settings.size is not None or settings.volume is not None or settings.mass is not None
-    scales = sweep.scales(len(seeds), len(nodes) if hinted else max(sweep.up_to(settings.budget), len(seeds)))
+    most = len(nodes) if hinted else max(sweep.up_to(settings.budget), len(seeds))
+    scales = sweep.scales(len(seeds), most, attributed=kernel.gamma > 0 and not kernel.doubtful)
     notes = []
     if settings.cut == "support":
         size = len(nodes)
@@ -160,7 +164,7 @@ def _spread(diffusion: Diffusion, settings: Settings) -> None:
         return
     # The volume of `size` nodes shows only as they are reached.
     learning = settings.mass is None and settings.size is not None
-    for _ in range(_MOST_DOUBLINGS + 1):
+    for doublings in range(_MOST_DOUBLINGS + 1):
         while diffusion.advance():
             if learning and settings.size is not None:
                 filled = diffusion.support()
@@ -168,7 +172,7 @@ def _spread(diffusion: Diffusion, settings: Settings) -> None:
                 diffusion.raise_mass(_mass_for(diffusion, np.union1d(seeds, filled), settings))
         if settings.mass or diffusion.exhausted or not _falls_short(diffusion, settings):
             return
-        if _ < _MOST_DOUBLINGS:
+        if doublings < _MOST_DOUBLINGS:
             diffusion.raise_mass(2 * diffusion.mass)
 
 
@@ -177,12 +181,14 @@ def _mass_for(diffusion: Diffusion, nodes: IntArray, settings: Settings) -> floa
     capacities = diffusion.capacities[nodes]
     if settings.size is None:
         per_volume = capacities.sum() / diffusion.patch.degrees(nodes).sum()
-        wanted = max((settings.volume or settings.budget) * per_volume, capacities.sum())
+        # The budget is an upper limit and no guess, so it needs less mass to spare.
+        wanted = max((settings.volume or settings.budget / 2) * per_volume, capacities.sum())
     else:
         capacities = capacities[: max(settings.size, diffusion.patch.seed_count)]
         # A low guess for the nodes to come, since mass is never taken back.
         typical = min(np.median(capacities), len(capacities) + 1)
         wanted = capacities.sum() + max(settings.size - len(capacities), 0) * typical
+        wanted *= _SHARE_OF_FIRST_VOLUME
     return float(np.ceil(min(MASS_PER_VOLUME * wanted, 1e15)))
 
 
@@ -211,13 +217,14 @@ def _kernel(neighborhood: Neighborhood, seeds: IntArray, settings: Settings) -> 
     )
     if gamma is None:
         distances = kernel.distances(table, sources, targets)
-        gamma = choose_gamma(distances, _MOST_DECAY) * likeness(kernel, table, sources, targets, distances)
-        kernel = replace(kernel, floor=settings.floor or choose_floor(gamma, distances))
+        trust = likeness(kernel, table, sources, targets, distances)
+        gamma = trust * choose_gamma(distances, _MOST_DECAY)
+        kernel = replace(kernel, floor=settings.floor or choose_floor(gamma, distances), doubtful=trust < 0.2)
     return replace(kernel, gamma=gamma)
 
 
 def _edges_around(neighborhood: Neighborhood, seeds: IntArray) -> tuple[IntArray, IntArray]:
-    """Return the first arcs that a breadth-first search from the seeds meets. It does not pass through hubs."""
+    """Return the first arcs that a breadth-first search from the seeds meets, going round hubs."""
     sources, targets = [], []
     seen, layer, room = seeds, seeds, _SAMPLE_ARCS
     for hop in range(_SAMPLE_HOPS):
@@ -231,7 +238,7 @@ def _edges_around(neighborhood: Neighborhood, seeds: IntArray) -> tuple[IntArray
         room -= len(targets[-1])
         met = np.append(seen, targets[-1])
         firsts = np.sort(np.unique(met, return_index=True)[1])
-        seen, layer = met[firsts], met[firsts[len(seen) :]][: room // 2]
+        seen, layer = met[firsts], met[firsts[len(seen) :]][: room // 4]
         if not len(layer):
             break
     return np.concatenate(sources), np.concatenate(targets)

@@ -35,7 +35,7 @@ def _column_peaks(table: Table) -> FloatArray:
 
 
 def choose_gamma(distances: FloatArray, most_decay: float) -> float:
-    """Return γ for these squared distances along edges, such that γ times their median is at most `most_decay`."""
+    """Return γ for these squared distances along edges, with γ × their median at most `most_decay`."""
     ordered = np.sort(distances)
     close, median = ordered[len(ordered) // 10], ordered[len(ordered) // 2]
     if median > 1e-12:

@@ -23,6 +23,7 @@ class Kernel:
     floor: float = 0.0
     scaling: Scaling = "none"
     scales: FloatArray | None = None
+    doubtful: bool = False  # whether γ was cut back, for want of a sign that neighbours are alike
 
     def distances(self, table: Table, sources: IntArray, targets: IntArray) -> FloatArray:
         """Return the squared distances between pairs of rows of `table`, after scaling."""

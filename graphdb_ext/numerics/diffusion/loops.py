@@ -40,7 +40,7 @@ def add_flows(
     held: FloatArray,
     sent: FloatArray,
 ) -> None:
-    """Add to `held` what each of `nodes` sends to a neighbour at level 0, and put its net outflow in `sent`."""
+    """Add to `held` what each of `nodes` sends to each neighbour, and put its net outflow in `sent`."""
     for at in range(len(nodes)):
         node = nodes[at]
         level, total = levels[node], 0.0
@@ -92,8 +92,8 @@ def conjugate_gradients(
     """Add to `work[0]` the solution of S L S y = `residual` on `nodes`, and return the steps taken.
 
     S = diag(`scales`) makes the diagonal 1. `places` holds each node's position in `nodes`, or -1.
-    The preconditioner is SSOR in Eisenstat's form, so a step reads each arc once. The triangles are flat lists
-    in `ends` and `values`, because loops over short rows spend their time on mispredicted branches.
+    The preconditioner is SSOR in Eisenstat's form, so a step reads each arc once. The triangles are
+    flat lists in `ends` and `values`, because loops over short rows lose their time to mispredicted branches.
     """
     size = len(nodes)
     upper = lower = 0

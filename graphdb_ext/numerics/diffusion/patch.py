@@ -37,7 +37,7 @@ def with_room(array: Array, length: int) -> Array:
 class Patch:
     """The nodes met so far, numbered from 0 in that order, and the arcs of those that were opened.
 
-    `read` gives the arcs of nodes by their ids. Arrays may be longer than `count`, and none has the graph's size.
+    `read` gives the arcs of nodes by their ids. Arrays may be longer than `count`.
     """
 
     def __init__(self, read: Callable[[IntArray], Arcs], seeds: IntArray) -> None:

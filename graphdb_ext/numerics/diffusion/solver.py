@@ -15,7 +15,7 @@ from graphdb_ext.numerics.diffusion.loops import add_flows, conjugate_gradients,
 from graphdb_ext.numerics.diffusion.patch import Patch, with_room
 
 # While the set of full nodes still changes, an accurate solve would be wasted.
-_ROUGH_REDUCTION = 0.1
+_ROUGH_REDUCTION = 0.2
 _ROUNDING = 8 * np.finfo(float).eps
 _STEPS_BEFORE_FACTORING = 300
 _MOST_STEPS = 20_000
@@ -27,7 +27,7 @@ _MOST_IDLE_ROUNDS = 200
 class Diffusion:
     """The state of one diffusion from the first nodes of `patch`, none of which is isolated.
 
-    `capacity_of(ids, held)` gives each node's capacity or, if that is above `held`, any number between the two.
+    `capacity_of(ids, held)` gives each node's capacity or, if that is above `held`, a lower bound that is.
     Capacities are at least 1. The mass is shared among the seeds in proportion to theirs.
     """
 
@@ -172,7 +172,7 @@ class Diffusion:
         scales = 1 / np.sqrt(strengths)
         places = np.full(self.patch.count, -1, np.int32)
         places[nodes] = np.arange(len(nodes), dtype=np.int32)
-        ends, values = np.empty((4, arcs // 2 + 1), np.uint32), np.empty((2, arcs // 2 + 1))
+        ends, values = np.empty((4, arcs + 1), np.uint32), np.empty((2, arcs + 1))
         work = np.zeros((4, len(nodes)))
         system = nodes, *self.patch.rows, scales, places, excess * scales
         steps = conjugate_gradients(*system, reduction, most_steps, ends, values, work)

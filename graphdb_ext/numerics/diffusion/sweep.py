@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphdb_ext.arrays import FloatArray, IntArray
+from graphdb_ext.arrays import BoolArray, FloatArray, IntArray
 from graphdb_ext.numerics.diffusion.loops import inward_weights
 from graphdb_ext.numerics.diffusion.patch import Patch
 from graphdb_ext.numerics.ties import TIE
@@ -12,6 +12,14 @@ from graphdb_ext.numerics.ties import TIE
 # A rough size moves by up to this factor, to a cut whose conductance is at most this share of its own.
 SIZE_SLACK = 1.5
 _CLEARLY_BETTER = 0.6
+# These were chosen on Coauthor, Cora and DBLP.
+_LOOSEST = 0.5
+_SIZE_POWER = 1.2
+_SIZE_POWER_WITH_ATTRIBUTES = -0.2
+_SHARPNESS = 45
+_LEAST_KNIT_SIZE = 20
+_KNIT_ODDS = 0.8
+_MOST_SCALES = 8
 
 
 def ranking(levels: FloatArray, key_order: IntArray) -> IntArray:
@@ -29,6 +37,7 @@ class Sweep:
 
     volumes: IntArray
     conductances: FloatArray
+    whole: bool = False  # whether the ranking holds all of the seeds' components
 
     @classmethod
     def over(cls, patch: Patch, nodes: IntArray) -> "Sweep":
@@ -46,7 +55,7 @@ class Sweep:
             )
             cuts[rest == 0] = 0
             weights = np.where(rest > 0, np.minimum(weights, rest), weights)
-        return cls(patch.degrees(nodes).cumsum(), np.minimum(cuts / weights, 1))
+        return cls(patch.degrees(nodes).cumsum(), np.minimum(cuts / weights, 1), len(nodes) == patch.count)
 
     def up_to(self, volume: float) -> int:
         """Return how many nodes fit `volume`."""
@@ -61,15 +70,51 @@ class Sweep:
         best = low + int(np.where(nearby > 0, nearby, np.inf).argmin())
         return best if self.conductances[best - 1] < _CLEARLY_BETTER * self.conductances[size - 1] else size
 
-    def scales(self, least: int, most: int) -> list[int]:
-        """Return the good counts of nodes from `least` to `most`, the best first."""
-        values = self.conductances[:most].copy()
-        if most > least and values[-1] == 0 and values[least - 1 : -1].min() < 0.3:
-            values[-1] = np.inf
-        values[: least - 1] = np.inf
-        found = []
-        while np.isfinite(values.min()) and len(found) < 8:
-            best = int(values.argmin()) + 1
-            found.append(best)
-            values[best // 2 : 2 * best] = np.inf
+    def scales(self, least: int, most: int, attributed: bool) -> list[int]:
+        """Return the good counts of nodes from `least` to `most`, the best first, each twice or half another.
+
+        Conductance alone favours unions of clusters. Without attributes the best cut has the least
+        size^1.2 × odds, where odds = conductance / (1 − conductance). With attributes a large cluster
+        may win, unless a smaller one stands out sharply.
+        """
+        conductances = self.conductances[:most]
+        sizes = np.arange(1, most + 1)
+        odds = conductances / np.maximum(1 - conductances, 1e-9)
+        # What is left of a component once a small piece is cut off is no cluster.
+        share = self.volumes[:most] / max(self.volumes[-1], 1) * self.whole
+        allowed = (sizes >= least) & (share <= 0.8)
+        tight = allowed & (conductances < _LOOSEST)
+        if not tight.any():
+            if (self.whole and most == len(self.volumes)) or not allowed.any():
+                return [most]
+            costs = np.where(allowed, odds, np.inf)
+        elif attributed:
+            small = tight & (share <= 0.5)
+            costs = np.where(
+                small if small.any() else tight, odds * sizes**_SIZE_POWER_WITH_ATTRIBUTES, np.inf
+            )
+            costs[_first_sharp(odds, tight)] = -1
+        else:
+            costs = np.where(tight, odds * sizes**_SIZE_POWER, np.inf)
+        found = [int(costs.argmin()) + 1]
+        dips = allowed & (odds < np.append(np.inf, odds[:-1])) & (odds <= np.append(odds[1:], np.inf))
+        while len(found) < _MOST_SCALES:
+            dips[found[-1] // 2 : 2 * found[-1] - 1] = False
+            if not dips.any():
+                break
+            found.append(int(np.where(dips, odds, np.inf).argmin()) + 1)
         return found
+
+
+def _first_sharp(odds: FloatArray, among: BoolArray) -> list[int]:
+    """Return the first position, if any, with the lowest odds so far and a steep rise after it."""
+    lowest = np.minimum.accumulate(np.where(among, odds, np.inf))
+    last_of_run = lowest <= np.append(odds[1:], 0)
+    for at in (among & (odds == lowest) & last_of_run).nonzero()[0].tolist():
+        after = odds[at : int(SIZE_SLACK * (at + 1)) + 1]
+        rise = after.max() / max(odds[at], 1e-200)
+        # Small sets dip by chance, so they must rise further, unless they are too well knit to halve.
+        knit = at + 1 >= _LEAST_KNIT_SIZE and odds[at // 2] >= _KNIT_ODDS
+        if after.min() == odds[at] and rise >= (1.5 if knit else max(2, _SHARPNESS / np.sqrt(at + 1))):
+            return [at]
+    return []
