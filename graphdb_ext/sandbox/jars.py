@@ -24,7 +24,8 @@ def _from_extra(module: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise InputError(
-            f"This needs the sandbox extra ({module} is missing). Run: pip install 'graphdb-ext[sandbox]'"
+            f"This needs the sandbox extra ({module} is missing). "
+            "Install it as 'graphdb-ext[sandbox]', or '.[sandbox]' in a checkout."
         ) from error
 
 
