@@ -17,8 +17,6 @@ _LOOSEST = 0.5
 _SIZE_POWER = 1.2
 _SIZE_POWER_WITH_ATTRIBUTES = -0.2
 _SHARPNESS = 45
-_LEAST_KNIT_SIZE = 20
-_KNIT_ODDS = 0.8
 _MOST_SCALES = 8
 
 
@@ -114,7 +112,8 @@ def _first_sharp(odds: FloatArray, among: BoolArray) -> list[int]:
         after = odds[at : int(SIZE_SLACK * (at + 1)) + 1]
         rise = after.max() / max(odds[at], 1e-200)
         # Small sets dip by chance, so they must rise further, unless they are too well knit to halve.
-        knit = at + 1 >= _LEAST_KNIT_SIZE and odds[at // 2] >= _KNIT_ODDS
-        if after.min() == odds[at] and rise >= (1.5 if knit else max(2, _SHARPNESS / np.sqrt(at + 1))):
+        size, halved = at + 1, odds[at // 2]
+        knit = (size >= 20 and halved >= 0.8) or (size >= 40 and halved >= 6 * odds[at])
+        if after.min() == odds[at] and rise >= (1.5 if knit else max(2, _SHARPNESS / np.sqrt(size))):
             return [at]
     return []
