@@ -155,7 +155,7 @@ def show(title: str, figures: dict[str, float]) -> None:
 
 def measure(db: gx.Database, name: str, adjacency: Sparse, parts: list[str], methods: list[str]) -> None:
     if name == "openflights":
-        for turn in "cold server", "warm server", "warm server", "warm server":
+        for turn in "cold server", "warm server", "warm server":
             show(f"{name} job, {turn}", three_method_job(db))
         return
     for part, through in {"library": through_library, "command": through_command}.items():

@@ -1,27 +1,53 @@
 """Running edits under a claim: in one transaction if they fit, else in fenced batches."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
-from graphdb_ext.db.batches import THREADS, in_batches
+from graphdb_ext.db.batches import in_batches
 from graphdb_ext.db.claim import Claim
-from graphdb_ext.db.connection import BatchTooLargeError, Transaction
+from graphdb_ext.db.connection import BatchTooLargeError, Connection, Transaction
 from graphdb_ext.db.edits import Edit
 from graphdb_ext.progress import stage
 
 BATCH_SIZE = 5_000
 _VALUES_AN_ENTITY = 32  # wider entities count as several
-# A transaction of the user's deadlocks with a batch that holds two of the relationships that it locks, and it is
-# the one to fail. So relationships go one batch at a time, and a batch is a small share of them.
 _RELATIONSHIP_WEIGHT = 3
-_RELATIONSHIP_SHARE = 1 / 80
-_FEWEST_RELATIONSHIPS = 40
+# A transaction that deletes or creates relationships can deadlock with a batch, and is the one to fail. So
+# while another client does that, a batch of relationships is a small share of them, and at least this many.
+_SHARE_BESIDE_OTHERS = 1 / 2000
+_FEWEST_BESIDE_OTHERS = 40
+_COUNTS = """
+CALL () { MATCH (n) RETURN count(n) AS nodes }
+CALL () { MATCH ()-[r]->() RETURN count(r) AS relationships }
+RETURN nodes, relationships
+"""
+
+
+class OtherWriters:
+    """Notices that another client creates or deletes, from the counts that the server keeps."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._counts = connection.read(_COUNTS)[0]
+        self._seen = False
+        self.turn = threading.Lock()
+
+    def seen(self, by_nodes_alone: bool = False) -> bool:
+        """Tell whether the counts have ever changed. While we make or delete links, only the nodes' can tell."""
+        if not self._seen:
+            before, self._counts = self._counts, self._connection.read(_COUNTS)[0]
+            self._seen |= (
+                before["nodes"] != self._counts["nodes"] if by_nodes_alone else before != self._counts
+            )
+        return self._seen
 
 
 def apply_edits(
     claim: Claim,
+    others: OtherWriters,
     edits: Sequence[Edit],
     batch_size: int,
     finish: Callable[[Transaction, Counter[str]], None],
@@ -43,19 +69,34 @@ def apply_edits(
 
     tally = Counter[str]()
     for edit in edits:
-        size, threads = batch_size / _weight(edit), THREADS
-        if edit.entity == "relationship":
-            size, threads = min(size, max(_FEWEST_RELATIONSHIPS, edit.count * _RELATIONSHIP_SHARE)), 1
+        size = max(1, int(batch_size / _weight(edit)))
         with stage(f"{'clear' if edit.removes else 'write'} {edit.title}", edit.count, timings) as advance:
-            counts = in_batches(edit.count, max(1, int(size)), partial(_batch, claim, edit), advance, threads)
+            if edit.entity == "node":
+                others.seen()
+                counts = in_batches(edit.count, size, partial(_batch, claim, edit, 0), advance)
+            else:
+                parts = in_batches(edit.count, size, partial(_with_care, claim, edit, others), advance)
+                counts = [count for part in parts for count in part]
+        if edit.title == "links":
+            others.seen(by_nodes_alone=True)  # takes in our own change of the count
         tally.update(_tally(edit, counts))
     claim.connection.transact(lambda tx: finish(tx, tally), write=True)
     return tally
 
 
-def _batch(claim: Claim, edit: Edit, part: slice) -> tuple[int, int]:
+def _with_care(claim: Claim, edit: Edit, others: OtherWriters, part: slice) -> list[tuple[int, int]]:
+    """Apply a slice of an edit of relationships: whole if we are alone, or else in small batches, one at a time."""
+    count, links = part.stop - part.start, edit.title == "links"
+    seen = others.seen(by_nodes_alone=links)
+    size = max(_FEWEST_BESIDE_OTHERS, int(edit.count * _SHARE_BESIDE_OTHERS)) if seen else count
+    # Links lock their ends, so two batches of them would deadlock each other.
+    with others.turn if seen or links else nullcontext():
+        return in_batches(count, size, partial(_batch, claim, edit, part.start), threads=1)
+
+
+def _batch(claim: Claim, edit: Edit, offset: int, part: slice) -> tuple[int, int]:
     def work(tx: Transaction) -> tuple[int, int]:
-        found, changed = edit.apply(tx, part)
+        found, changed = edit.apply(tx, slice(offset + part.start, offset + part.stop))
         if changed:
             claim.fence(tx, "SET c.state = 'unfinished'")
         return found, changed

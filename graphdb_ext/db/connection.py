@@ -1,5 +1,6 @@
 """Transactions on one database, with retries, and the driver's errors in the product's words."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from graphdb_ext.errors import DatabaseError, Error, InputError, UnreachableErro
 
 Transaction: TypeAlias = neo4j.Transaction
 Outcome = TypeVar("Outcome")
+
+# Without a handler, Python prints the driver's notes on lost connections, which are retried or raised here.
+logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
 CONNECT_SECONDS = 10
 RETRY_SECONDS = 30

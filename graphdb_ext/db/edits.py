@@ -14,9 +14,6 @@ from graphdb_ext.db.scopes import label_position, stored_key
 from graphdb_ext.origin import Origin
 from graphdb_ext.results import Column
 
-_STRIDE = 79
-_WINDOW = 2**17
-
 
 @dataclass(frozen=True)
 class Edit:
@@ -93,7 +90,7 @@ def set_on_nodes(name: str, origin: Origin, graph_rows: IntArray, values: Values
 
 def set_on_relationships(name: str, origin: Origin, chosen: IntArray, values: Values) -> Edit:
     """Write `values` to the origin's `chosen` relationships, where the id still has the same type and ends."""
-    order = _spread_order(origin.relationship_ids[chosen])
+    order = np.argsort(_store_order(origin.relationship_ids[chosen]))
     types = origin.scope.types
 
     def apply(tx: Transaction, part: slice) -> tuple[int, int]:
@@ -150,7 +147,7 @@ def delete_links(name: str, ids: Array) -> Edit:
 
 
 def _removal(title: str, entity: Entity, ids: Array, ours: str, clause: str, name: str) -> Edit:
-    ordered = ids[np.argsort(_store_order(ids)) if entity == "node" else _spread_order(ids)]
+    ordered = ids[np.argsort(_store_order(ids))]
     query = (
         f"{seek(entity, 'e')}WITH e WHERE CASE WHEN {ours} THEN true END\n"
         f"{clause}\nRETURN count(*) AS found, count(*) AS changed"
@@ -184,15 +181,6 @@ def _store_order(ids: Array) -> IntArray:
         digit = letter - np.uint8(ord("0"))
         numbers = np.where(digit < 10, numbers * 10 + digit, numbers * (letter == 0))
     return numbers
-
-
-def _spread_order(ids: Array) -> IntArray:
-    """Return an order for relationships in which a batch stays on few pages, yet holds no two stored side by side.
-
-    Those often share a node, so another transaction would lock both, and deadlock with the batch.
-    """
-    places = np.arange(len(ids))
-    return np.argsort(_store_order(ids))[np.lexsort([places % _STRIDE, places // _WINDOW])]
 
 
 def _counts(tx: Transaction, query: str, /, **parameters: Any) -> tuple[int, int]:

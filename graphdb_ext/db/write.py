@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphdb_ext.db import edits, holdings
-from graphdb_ext.db.applying import BATCH_SIZE, apply_edits
+from graphdb_ext.db.applying import BATCH_SIZE, OtherWriters, apply_edits
 from graphdb_ext.db.batches import pack_ids, streamed, unpack_ids
 from graphdb_ext.db.catalogue import FORMAT, Entry
 from graphdb_ext.db.claim import APPEND_RUNS, Claim
@@ -27,7 +27,7 @@ from graphdb_ext.summary import Summary, plain
 def write(claim: Claim, enrichment: Enrichment, options: WriteOptions) -> Summary:
     """Make the claimed enrichment hold exactly `enrichment`."""
     connection, entry, timings = claim.connection, claim.entry(), dict[str, float]()
-    origin = writable_origin(enrichment.graph)
+    origin, others = writable_origin(enrichment.graph), OtherWriters(connection)
     stored_method = entry.values.get("method", enrichment.method)
     if stored_method != enrichment.method and not options.force:
         raise ConflictError(
@@ -75,7 +75,7 @@ def write(claim: Claim, enrichment: Enrichment, options: WriteOptions) -> Summar
             runs=[claim.run_record("written" if changed else "unchanged", **+tally)],
         )
 
-    tally = apply_edits(claim, plan.edits, options.batch_size, finish, timings)
+    tally = apply_edits(claim, others, plan.edits, options.batch_size, finish, timings)
     with stage("build indexes", timings=timings):
         for index in new_indexes:
             await_index(connection, index)
@@ -84,11 +84,11 @@ def write(claim: Claim, enrichment: Enrichment, options: WriteOptions) -> Summar
 
 def clean(claim: Claim) -> Summary:
     """Remove all that the claimed enrichment owns."""
-    entry, timings = claim.entry(), dict[str, float]()
+    entry, others, timings = claim.entry(), OtherWriters(claim.connection), dict[str, float]()
     with stage("find the values", timings=timings):
         steps = _removals(claim, entry) if entry.listed("node_properties") else []
     tally = apply_edits(
-        claim, steps, BATCH_SIZE, lambda tx, _: claim.fence(tx, "SET c.state = 'empty'"), timings
+        claim, others, steps, BATCH_SIZE, lambda tx, _: claim.fence(tx, "SET c.state = 'empty'"), timings
     )
     claim.remove_entry()
     return _summary("clean", tally, {"name": claim.name}, timings)

@@ -254,6 +254,6 @@ def test_every_write_and_lookup_seeks(db, cypher, driver, monkeypatch):
         if "MATCH" in query and "GdxEnrichment" not in query:
             plan = operators(driver.execute_query(f"EXPLAIN {query}", parameters).summary.plan)
             assert not [operator for operator in plan if "Scan" in operator], query
-            assert any("Seek" in operator for operator in plan), query
+            assert any("Seek" in operator or "CountStore" in operator for operator in plan), query
             if " SET " in query.replace("\n", " ") and "MERGE" not in query:
                 assert not [operator for operator in plan if "Expand" in operator], query
