@@ -12,7 +12,7 @@ WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY cypher cypher
 COPY graphdb_ext graphdb_ext
-RUN python -m venv /opt/graphdb-ext && /opt/graphdb-ext/bin/pip install --no-cache-dir ".[$EXTRAS]"
+RUN python -m venv /opt/graphdb-ext && /opt/graphdb-ext/bin/pip install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
 
 # Java and the compiler stay in this stage.
 FROM package AS plugin

@@ -31,14 +31,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def age(hours: float | None) -> str:
-    """Return how long before the report something happened."""
-    if hours is None:
-        return "never"
+def age(hours: float) -> str:
+    """Return a length of time in round words."""
     for unit, length, least in (("day", 24, 2), ("hour", 1, 2), ("minute", 1 / 60, 1)):
         if hours >= least * length:
-            return f"{counted(int(hours / length), unit)} ago"
-    return "under a minute ago"
+            return f"{counted(int(hours / length), unit)}"
+    return "under a minute"
 
 
 def setting(value: Any) -> str:

@@ -38,7 +38,7 @@ def test_the_overview_gives_state_freshness_and_coverage(page):
     assert rows.locator("a").all_text_contents() == [HITTING, "groups", OUTLIERS]
     assert rows.locator(".badge").all_text_contents() == ["Ready"] * 3
     assert column(page.locator("#overview"), 4)[::2] == ["133 of 133"] * 2
-    assert all(" ago" in text for text in column(page.locator("#overview"), 3))
+    assert all(" before this report" in text for text in column(page.locator("#overview"), 3))
 
 
 def test_every_chart_is_drawn(page):

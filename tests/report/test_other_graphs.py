@@ -69,10 +69,10 @@ def test_wording():
         "123,457",
     ]
     assert [wording.percent(share) for share in (0, 0.0047, 0.99999, 1)] == ["0%", "0.47%", "99.9%", "100%"]
-    assert [wording.age(hours) for hours in (None, 1.5, 26, 72)] == [
-        "never",
-        "90 minutes ago",
-        "26 hours ago",
-        "3 days ago",
+    assert [wording.age(hours) for hours in (0.01, 1.5, 26, 72)] == [
+        "under a minute",
+        "90 minutes",
+        "26 hours",
+        "3 days",
     ]
     assert wording.text("a\nb\0") == r"a\nb\x00"
