@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from graphdb_ext.arrays import FloatArray, IntArray
 from graphdb_ext.graph import Graph, require_graph
@@ -156,7 +157,10 @@ def _explained(graph: Graph, scores: OutlierScores, count: int) -> Explained:
     if not len(rows):
         return Explained(rows, Neighbors(np.empty((0, 0), np.int64), np.empty((0, 0))), [])
     finder = PocketFinder(graph.undirected)
-    pockets = [finder.around(row, min(_LARGEST_POCKET, int(scores.sizes[row]) // 2)) for row in rows.tolist()]
+    with threadpool_limits(1):  # on systems this small, BLAS threads only wait for each other
+        pockets = [
+            finder.around(row, min(_LARGEST_POCKET, int(scores.sizes[row]) // 2)) for row in rows.tolist()
+        ]
     return Explained(rows, scores.nearest(rows), pockets)
 
 
