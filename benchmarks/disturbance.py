@@ -1,4 +1,4 @@
-"""What nonstop enrichment costs another client that creates and deletes nodes: `python -m benchmarks.disturbance`."""
+"""What nonstop enrichment costs a client that creates and deletes: `python -m benchmarks.disturbance`."""
 
 import time
 

@@ -108,7 +108,8 @@ def peers(db: gx.Database, adjacency: Sparse) -> dict[str, float]:
     times["GDS: projection"] = seconds(driver.execute_query, "CALL gds.graph.project('g', 'Node', 'EDGE')")
     times["GDS: personalised PageRank"] = seconds(
         driver.execute_query,
-        f"MATCH (n:Node {{id: {SEED}}}) CALL gds.pageRank.mutate('g', {{sourceNodes: [n], mutateProperty: 'peer_score'}}) "
+        f"MATCH (n:Node {{id: {SEED}}}) CALL gds.pageRank.mutate('g', "
+        f"{{sourceNodes: [n], mutateProperty: 'peer_score'}}) "
         "YIELD ranIterations RETURN ranIterations",
     )
     driver.execute_query("CALL gds.degree.mutate('g', {mutateProperty: 'peer_trap'})")

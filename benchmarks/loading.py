@@ -16,7 +16,7 @@ PULL = {"nodes": "Node", "relationships": "EDGE", "key": "id"}
 
 
 def load(server: Sandbox, adjacency: Sparse) -> None:
-    """Make the server hold (:Node {id})-[:EDGE]->(:Node), one relationship an entry, unless it does already."""
+    """Make the server hold (:Node {id})-[:EDGE]->(:Node) for each entry, unless it does already."""
     with gx.connect(server.uri, server.auth) as db:
         if (
             db.connection.read("MATCH (:Node)-[r:EDGE]->() RETURN count(r) AS count")[0]["count"]

@@ -44,7 +44,8 @@ def write_as_maps(db: gx.Database, scores: Scores, name: str) -> None:
     rows = [
         {"id": key, "score": a, "trap": b} for key, a, b in zip(keys, *scores.values.tolist(), strict=True)
     ]
-    query = f"UNWIND $rows AS row MATCH (n:Node {{id: row.id}}) SET n.{name}_score = row.score, n.{name}_trap = row.trap"
+    query = f"""UNWIND $rows AS row MATCH (n:Node {{id: row.id}})
+                SET n.{name}_score = row.score, n.{name}_trap = row.trap"""
     for start in range(0, len(rows), 10_000):
         db.connection.driver.execute_query(query, rows=rows[start : start + 10_000])
 
@@ -53,7 +54,8 @@ def remove_maps(db: gx.Database, name: str) -> None:
     """Undo `write_as_maps`."""
     with db.connection.driver.session() as session:
         session.run(
-            f"MATCH (n:Node) CALL (n) {{ REMOVE n.{name}_score, n.{name}_trap }} IN TRANSACTIONS OF 20000 ROWS"
+            f"MATCH (n:Node) CALL (n) {{ REMOVE n.{name}_score, n.{name}_trap }} IN TRANSACTIONS OF "
+            "20000 ROWS"
         )
 
 
@@ -81,7 +83,8 @@ def compare(db: gx.Database, rounds: int) -> None:
     for ours, peer, count in ("pull", "rows", graph.adjacency.nnz), ("write", "maps", len(graph)):
         own, other = median(times[ours]), median(times[peer])
         print(
-            f"{ours}: {own:.2f} s ({count / own:,.0f} a second), {peer}: {other:.2f} s; {other / own:.1f} times as fast"
+            f"{ours}: {own:.2f} s ({count / own:,.0f} a second), {peer}: {other:.2f} s; "
+            f"{other / own:.1f} times as fast"
         )
 
 

@@ -16,7 +16,7 @@ _REDUCERS: dict[str, np.ufunc] = {"MIN": np.minimum, "MAX": np.maximum, "SINGLE"
 
 
 def as_numbers(values: Sequence[Any] | Array) -> FloatArray:
-    """Return `values` as floats, with NaN for all that is no number. NumPy alone would accept "3" and True."""
+    """Return `values` as floats, with NaN for all that is no number. NumPy would accept "3" and True."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
         return values.astype(np.float64, copy=False)
     if set(map(type, values)) <= {int, float}:
@@ -34,7 +34,8 @@ def check_weights(weights: FloatArray, describe: Callable[[int], str], fix: str)
     bad = np.flatnonzero(~((weights >= 0) & (weights < np.inf)))
     shown = "; ".join(describe(position) for position in bad[:8].tolist())
     raise InputError(
-        f"{len(bad):,} of {len(weights):,} weights are missing, negative, not finite or not numbers: {shown}. {fix}"
+        f"{len(bad):,} of {len(weights):,} weights are missing, negative, not finite or not numbers: "
+        f"{shown}. {fix}"
     )
 
 

@@ -46,10 +46,11 @@ class Database:
         return pull(self.connection, Selection.of(nodes=nodes, relationships=relationships, **options))
 
     def cluster(self, seeds: Any, *, prepared: str | None = None, **options: Any) -> "Cluster | Clusters":
-        """Return what `gx.cluster` would find in the pulled graph, reading only the nodes that the mass reaches.
+        """Return what `gx.cluster` would find in the pulled graph, reading only what the mass reaches.
 
         Takes the options of `pull` and of `gx.cluster`. With a list of lists of seeds it is `gx.clusters`.
-        `prepared` names a written result of `gx.prepare`, whose vectors, γ and, without `nodes`, selection it uses.
+        `prepared` names a written result of `gx.prepare`: its vectors and γ are used and, without `nodes`,
+        its selection.
         """
         # These load numba, which the other calls can spare.
         from graphdb_ext.db.neighborhood import LiveNeighborhood, with_live_neighborhood
@@ -105,7 +106,7 @@ def connect(
 ) -> Database:
     """Connect to Neo4j, and check that it answers.
 
-    What is not given comes from NEO4J_URI, NEO4J_USERNAME, NEO4J_PASSWORD and NEO4J_DATABASE. With no username
-    or password there is no authentication. A `driver` of your own is used as it is, and stays open.
+    What is not given comes from NEO4J_URI, NEO4J_USERNAME, NEO4J_PASSWORD and NEO4J_DATABASE. With no
+    username or password there is no authentication. A `driver` of your own stays open.
     """
     return Database(Connection.open(uri, auth, database, driver))

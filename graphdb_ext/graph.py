@@ -175,7 +175,8 @@ def _numeric_matrix(matrix: Any, name: str) -> Any:
         raise InputError(f"{name} has rows of different lengths. Give a table of numbers.") from None
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError(
-            f"{name} has {matrix.ndim} dimensions and holds {matrix.dtype}. Give a two-dimensional table of numbers."
+            f"{name} has {matrix.ndim} dimensions and holds {matrix.dtype}. "
+            "Give a two-dimensional table of numbers."
         )
     return matrix
 

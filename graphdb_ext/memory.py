@@ -17,10 +17,11 @@ def memory_limit() -> int:
 
 
 def require_memory(needed: float, work: str, fix: str, limit: float | None = None) -> None:
-    """Raise `TooLargeError` if `work` needs more bytes than `limit`, by default what this process has left."""
+    """Raise `TooLargeError` if `work` needs more bytes than `limit`, by default all that is left."""
     if limit is None:
         limit = max(0, memory_limit() - psutil.Process().memory_info().rss)
     if needed > limit:
         raise TooLargeError(
-            f"{work} needs about {needed / 1e9:,.3g} GB of memory, and the limit is {limit / 1e9:,.3g} GB. {fix}"
+            f"{work} needs about {needed / 1e9:,.3g} GB of memory, "
+            f"and the limit is {limit / 1e9:,.3g} GB. {fix}"
         )

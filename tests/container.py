@@ -5,9 +5,9 @@ import time
 
 import neo4j
 import pytest
-from graphdb_ext.plugin import cached_plugin
 from testcontainers.core.container import DockerContainer
 
+from graphdb_ext.plugin import cached_plugin
 from graphdb_ext.sandbox.home import quiet_settings, setting_text
 from graphdb_ext.sandbox.jars import release_of
 from graphdb_ext.sandbox.server import free_port

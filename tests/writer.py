@@ -23,7 +23,7 @@ def write_in_process(
     seconds=None,
     freeze_with_locks=False,
 ):
-    """Write Echo as "x". `ready` is set after that many statements, or on freezing just before a batch commits."""
+    """Write Echo as "x". `ready` is set after that many statements, or on freezing before a commit."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if seconds:
         claim.LEASE_SECONDS = connection.WRITE_SECONDS = seconds

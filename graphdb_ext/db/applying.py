@@ -36,7 +36,7 @@ class OtherWriters:
         self.turn = threading.Lock()
 
     def seen(self, by_nodes_alone: bool = False) -> bool:
-        """Tell whether the counts have ever changed. While we make or delete links, only the nodes' can tell."""
+        """Tell whether the counts ever changed. While we change links, only the nodes' can tell."""
         if not self._seen:
             before, self._counts = self._counts, self._connection.read(_COUNTS)[0]
             self._seen |= (
@@ -53,7 +53,7 @@ def apply_edits(
     finish: Callable[[Transaction, Counter[str]], None],
     timings: dict[str, float],
 ) -> Counter[str]:
-    """Apply the edits in order, then `finish`, and return what was written, unchanged, skipped and removed."""
+    """Apply the edits in order, then `finish`, and count the written, unchanged, skipped and removed."""
     edits = [edit for edit in edits if edit.count]
 
     def at_once(tx: Transaction) -> Counter[str]:
@@ -85,7 +85,7 @@ def apply_edits(
 
 
 def _with_care(claim: Claim, edit: Edit, others: OtherWriters, part: slice) -> list[tuple[int, int]]:
-    """Apply a slice of an edit of relationships: whole if we are alone, or else in small batches, one at a time."""
+    """Apply a slice of relationships: whole if we are alone, or else in small batches, one at a time."""
     count, links = part.stop - part.start, edit.title == "links"
     seen = others.seen(by_nodes_alone=links)
     size = max(_FEWEST_BESIDE_OTHERS, int(edit.count * _SHARE_BESIDE_OTHERS)) if seen else count

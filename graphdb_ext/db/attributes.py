@@ -67,6 +67,7 @@ def _table(name: str, lengths: IntArray, values: FloatArray, keys: Any) -> Float
     found = [f"{fault} on {examples(keys[at].tolist())}" for fault, at in faults.items() if at.any()]
     if found:
         raise InputError(
-            f"The attribute {name!r} {', and '.join(found)}. Correct those nodes, or leave them out with `node_filter`."
+            f"The attribute {name!r} {', and '.join(found)}. Correct those nodes, "
+            "or leave them out with `node_filter`."
         )
     return values.reshape(len(lengths), width)

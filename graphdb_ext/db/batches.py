@@ -103,7 +103,8 @@ def look_up(
     """
     variable = entity[0]
     query = (
-        f"{seek(entity, variable)}WITH {variable}, gdx_i WHERE CASE WHEN {condition} THEN true ELSE false END\n"
+        f"{seek(entity, variable)}WITH {variable}, "
+        f"gdx_i WHERE CASE WHEN {condition} THEN true ELSE false END\n"
         + collected({"at": "gdx_i + $gdx_first", **expressions})
     )
 
@@ -129,8 +130,8 @@ def scan_nodes(
 ) -> Iterator[Columns]:
     """Yield pages of columns, `id` among them, for the nodes `n` of `match`. Nodes may come more than once.
 
-    Cypher has no cursor, and a deletion shifts what SKIP skips. So pages overlap, and a page counts only if it
-    holds a node from the end of the last one: then no node lies between the two.
+    Cypher has no cursor, and a deletion shifts what SKIP skips. So pages overlap, and a page counts only
+    if it holds a node from the end of the last one: then no node lies between the two.
     """
     query = (
         f"{match}\nWITH n SKIP $gdx_skip LIMIT $gdx_limit\n{collected({'id': 'elementId(n)', **expressions})}"

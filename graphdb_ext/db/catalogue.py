@@ -24,7 +24,8 @@ class Entry:
     def __post_init__(self) -> None:
         if self.values.get("format", FORMAT) != FORMAT:
             raise InputError(
-                f"The enrichment {self.name!r} is stored in format {self.values['format']}, and this release reads "
+                f"The enrichment {self.name!r} is stored in format {self.values['format']}, "
+                "and this release reads "
                 f"format {FORMAT}. Upgrade graphdb-ext."
             )
 

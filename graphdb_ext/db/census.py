@@ -50,7 +50,8 @@ def census(connection: Connection, projection: Projection) -> Census:
         nodes = min(nodes, 2 * relationships)
     elif projection.scope.types:
         relationships = count(
-            f"{projection.node_match}\nWITH n AS gdx_start MATCH (gdx_start)-[r{any_of(projection.scope.types)}]->(n)\n"
+            f"{projection.node_match}\nWITH n AS gdx_start MATCH "
+            f"(gdx_start)-[r{any_of(projection.scope.types)}]->(n)\n"
             f"WHERE {label_position(projection.scope)} IS NOT NULL AND {projection.node_condition} "
             f"AND {projection.relationship_condition}"
         )

@@ -40,7 +40,7 @@ class Claim:
         self._ended = False
 
     def fence(self, tx: Transaction, change: str = "", **parameters: Any) -> None:
-        """Check, last in a transaction, that the claim still holds; then apply `change` to the catalogue node `c`."""
+        """Check, last in a transaction, that the claim holds; then apply `change` to the catalogue node `c`."""
         held = rows(
             tx,
             f"MATCH {ENTRY} {_LOCK} WHERE c.owner = $owner {change} RETURN true AS held",
@@ -155,7 +155,7 @@ def _machine() -> str:
 
 
 def _has_died_here(owner: str) -> bool:
-    """Tell whether the owner was a process on this machine that is gone, whose lease need not be waited out."""
+    """Tell whether the owner was a process on this machine that is gone, which ends its lease early."""
     machine, _, rest = owner.partition("/")
     process = rest.partition("/")[0]
     return machine == _machine() and process.isdigit() and not psutil.pid_exists(int(process))

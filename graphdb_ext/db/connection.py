@@ -153,7 +153,8 @@ class Connection:
             )
         if reason == "Forbidden":
             said += (
-                " The user needs to write properties and to create property names, labels, indexes and constraints: "
+                " The user needs to write properties and to create property names, labels, "
+                "indexes and constraints: "
                 "the role `architect` can, and `editor` cannot."
             )
         return RefusedError(f"Neo4j refused a statement ({reason}): {said}", reason)

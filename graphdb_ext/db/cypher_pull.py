@@ -20,7 +20,8 @@ def read_query(connection: Connection, projection: Projection) -> dict[str, list
     returned = connection.transact(lambda tx: tx.run(f"EXPLAIN {query}", projection.parameters).keys())
     if set(returned).difference(_OPTIONAL) != {"source", "target"}:
         raise InputError(
-            f"The query returns {', '.join(returned) or 'nothing'}. It must return the nodes `source` and `target`, "
+            f"The query returns {', '.join(returned) or 'nothing'}. "
+            "It must return the nodes `source` and `target`, "
             "and may return `relationship` and `weight`."
         )
     match = subquery(selection)

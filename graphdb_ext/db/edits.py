@@ -1,4 +1,4 @@
-"""The statements that change nodes and relationships. Each takes a slice of its work, and is safe to replay."""
+"""The statements that change nodes and relationships. Each takes a slice, and is safe to replay."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -89,7 +89,7 @@ def set_on_nodes(name: str, origin: Origin, graph_rows: IntArray, values: Values
 
 
 def set_on_relationships(name: str, origin: Origin, chosen: IntArray, values: Values) -> Edit:
-    """Write `values` to the origin's `chosen` relationships, where the id still has the same type and ends."""
+    """Write `values` to the origin's `chosen` relationships, where the id has the same type and ends."""
     order = np.argsort(_store_order(origin.relationship_ids[chosen]))
     types = origin.scope.types
 
@@ -172,8 +172,8 @@ def _is_same_node(origin: Origin, node: str, role: str, graph_rows: IntArray) ->
 def _store_order(ids: Array) -> IntArray:
     """Return the number that each id ends in.
 
-    An element id ends in its record's number. Writing in that order touches each page once, and takes locks in
-    the order in which the server does. Nothing but speed depends on it.
+    An element id ends in its record's number. Writing in that order touches each page once, and keeps a
+    node's relationships together, so that fewer batches meet a deletion. Nothing but speed depends on it.
     """
     numbers = np.zeros(len(ids), dtype=np.int64)
     letters = np.ascontiguousarray(ids).view(np.uint8).reshape(len(ids), ids.itemsize)

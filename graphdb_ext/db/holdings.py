@@ -45,7 +45,7 @@ def marked_relationships(connection: Connection, name: str, types: Sequence[str]
 
 
 def made_links(connection: Connection, name: str, types: Sequence[str], nodes: Array) -> Columns:
-    """Return the `id`, `type`, `source` and `end` of the relationships from `nodes` that the enrichment made."""
+    """Return the `id`, `type`, `source` and `end` of the enrichment's links that leave `nodes`."""
     ours, ids = f"r.{LINK_PROPERTY} = $name", unpack_ids(nodes)
     parts = expand(connection, ids, types, ours, {"type": "type(r)"}, {"name": name}, lambda columns: columns)
     links = joined(["id", "type", "start", "end"], parts)
@@ -63,8 +63,10 @@ def refuse_foreign_properties(
     found = look_up(connection, entity, ids, {"which": which}, " OR ".join(holds))["which"]
     if found:
         raise ConflictError(
-            f"{len(found):,} {entity}s already have the property {properties[min(found)]!r}, which this enrichment "
-            "does not own, so nothing was written. Choose another name; or, if the values are from an earlier run "
+            f"{len(found):,} {entity}s already have the property {properties[min(found)]!r}, "
+            "which this enrichment "
+            "does not own, so nothing was written. Choose another name; or, "
+            "if the values are from an earlier run "
             "whose catalogue node was lost, write with `adopt`."
         )
 
@@ -90,6 +92,7 @@ def _members_by_key(connection: Connection, entry: Entry, marked: str) -> list[s
             keys = [member.removeprefix(f"{label}:") for member in keys if member.startswith(f"{label}:")]
         value = "toInteger(key)" if key_type == "integer" else "key"
         node = f"n{any_of([label]) if label else ''}"
-        query = f"MATCH ({node}) WHERE n.{quote(key)} IN [key IN $keys | {value}] AND {marked} RETURN elementId(n) AS id"
+        listed = f"n.{quote(key)} IN [key IN $keys | {value}]"
+        query = f"MATCH ({node}) WHERE {listed} AND {marked} RETURN elementId(n) AS id"
         found += [row["id"] for row in connection.read(query, keys=keys)]
     return found

@@ -40,5 +40,6 @@ def check_name(name: object, what: str = "An enrichment's name") -> None:
         or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name)
     ):
         raise InputError(
-            f"{what} cannot be {name!r:.80}. Give text of 1 to {_LONGEST_NAME} characters, without control characters."
+            f"{what} cannot be {name!r:.80}. Give text of 1 to {_LONGEST_NAME} characters, "
+            "without control characters."
         )

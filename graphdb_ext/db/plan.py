@@ -74,7 +74,7 @@ def writable_origin(graph: Graph) -> Origin:
 
 
 def plan_write(connection: Connection, entry: Entry, enrichment: Enrichment, options: WriteOptions) -> Plan:
-    """Return the edits that turn what is stored into `enrichment`, or refuse if they would destroy something."""
+    """Return the edits that turn what is stored into `enrichment`, unless they would destroy something."""
     name, origin = entry.name, writable_origin(enrichment.graph)
     known = set(database_names(connection)["properties"])
     was_written = marker(name) in known and (options.adopt or bool(entry.listed("node_properties")))

@@ -135,7 +135,8 @@ def _key_properties(connection: Connection, selection: Selection, labels: list[s
             if keys.get(row["label"]) == "":
                 if len(row["properties"]) > 1:
                     raise InputError(
-                        f"The label {row['label']!r} has several unique properties: {sorted(row['properties'])}. "
+                        f"The label {row['label']!r} has several unique properties: "
+                        f"{sorted(row['properties'])}. "
                         "Choose one with `key`."
                     )
                 keys[row["label"]] = row["properties"][0]

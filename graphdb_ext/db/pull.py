@@ -35,7 +35,8 @@ def pull(connection: Connection, selection: Selection) -> Graph:
         return graph.linked_as_points(selection.point_neighbors)
     if not graph.adjacency.nnz and selection.relationships != [] and not selection.attributes:
         raise InputError(
-            f"No selected relationship joins two of the {len(graph):,} selected nodes, so nothing was changed. "
+            f"No selected relationship joins two of the {len(graph):,} selected nodes, "
+            "so nothing was changed. "
             "Check the labels, the types and the filter."
         )
     return graph

@@ -171,6 +171,7 @@ def check_relationships(
     check_weights(
         found.weights,
         describe,
-        f"They are of the type {', '.join(bad_types)}. Set `default_weight` for missing ones, or leave them out "
+        f"They are of the type {', '.join(bad_types)}. Set `default_weight` for missing ones, "
+        "or leave them out "
         f"with a `relationship_filter` such as r.{weight} > 0.",
     )

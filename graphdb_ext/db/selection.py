@@ -24,9 +24,7 @@ class Selection:
     )
     key: Annotated[
         str | dict[str, str] | None,
-        Field(
-            description="The property that identifies a node, or one for each label. By default the unique one."
-        ),
+        Field(description="The identifying property, or one for each label. By default the unique one."),
     ] = None
     weight: Annotated[
         str | None, Field(description="The relationship property that weighs it. By default 1.")
@@ -55,9 +53,7 @@ class Selection:
     ] = None
     cypher: Annotated[
         str | None,
-        Field(
-            description="A read-only query that returns source and target, and perhaps relationship and weight."
-        ),
+        Field(description="A read-only query for source and target, and perhaps relationship and weight."),
     ] = None
     parameters: Annotated[
         dict[str, Any] | None, Field(description="Values for the $parameters of the filters or the query.")

@@ -31,7 +31,8 @@ def write(claim: Claim, enrichment: Enrichment, options: WriteOptions) -> Summar
     stored_method = entry.values.get("method", enrichment.method)
     if stored_method != enrichment.method and not options.force:
         raise ConflictError(
-            f"{claim.name!r} holds a result of {stored_method}, not of {enrichment.method}, so nothing was changed. "
+            f"{claim.name!r} holds a result of {stored_method}, not of {enrichment.method}, "
+            "so nothing was changed. "
             "Choose another name, clean this one first, or write with `force`."
         )
     with stage("compare with the database", timings=timings):
@@ -57,7 +58,8 @@ def write(claim: Claim, enrichment: Enrichment, options: WriteOptions) -> Summar
     def finish(tx: Transaction, tally: Counter[str]) -> None:
         if len(enrichment.rows) and tally["nodes_skipped"] == len(enrichment.rows):
             raise ConflictError(
-                "None of the pulled nodes is in this database any more. Pull again, from the database to write to."
+                "None of the pulled nodes is in this database any more. Pull again, "
+                "from the database to write to."
             )
         changed = sum(count for outcome, count in tally.items() if outcome.endswith(("_written", "_removed")))
         counts = {
@@ -112,7 +114,7 @@ def _removals(claim: Claim, entry: Entry) -> list[edits.Edit]:
         relationships = holdings.marked_relationships(connection, name, types, nodes)
         links = pack_ids(holdings.made_links(connection, name, entry.listed("link_types"), nodes)["id"])
     else:
-        # By type, not from the marked nodes: a reload may have replaced those nodes' properties, marker and all.
+        # By type, not from the marked nodes: a reload may have replaced their properties, marker and all.
         def where(kinds: list[str], condition: str) -> Any:
             match = f"MATCH ()-[r{any_of(kinds)}]->() WHERE {condition}"
             return pack_ids(

@@ -60,7 +60,8 @@ def load(db: Database, network: Network) -> None:
         for payer, payee, amount in zip(network.payers, network.payees, network.amounts.tolist(), strict=True)
     ]
     create = "UNWIND $rows AS row CREATE (:Account {id: row[0], profile: row[1]})"
-    pay = "UNWIND $rows AS row MATCH (a:Account {id: row[0]}), (b:Account {id: row[1]}) CREATE (a)-[:PAID {amount: row[2]}]->(b)"
+    pay = """UNWIND $rows AS row MATCH (a:Account {id: row[0]}), (b:Account {id: row[1]})
+             CREATE (a)-[:PAID {amount: row[2]}]->(b)"""
     with stage("load the network", len(nodes) + len(arcs)) as advance:
         in_batches(len(nodes), _BATCH, lambda part: write(create, rows=nodes[part]), advance, threads=1)
         in_batches(len(arcs), _BATCH, lambda part: write(pay, rows=arcs[part]), advance, threads=1)

@@ -85,7 +85,7 @@ class Job:
     resources: Resources = field(default_factory=Resources)
 
     def is_live(self, step: Step) -> bool:
-        """Tell whether a step reads the database itself. Vectors that this job does not prepare are only there."""
+        """Tell whether a step reads the database itself, as it must for vectors from another job."""
         made_here = [other.name for other in self.steps if other.method == "prepare"]
         return step.source.live or step.source.prepared not in (None, *made_here)
 

@@ -30,7 +30,7 @@ def on_dask(scheduler: str) -> Iterator[None]:
     def execute(function: Callable[[Any, Any], Any], shared: Any, tasks: Iterable[Any]) -> Iterator[Any]:
         try:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-            # As a task and not scattered: the scheduler can then give it again to replace a lost worker's copy.
+            # As a task and not scattered, so that the scheduler can replace a lost worker's copy.
             held = client.submit(_Held(shared), pure=False)
             futures = [client.submit(_run, function, held, _Held(task), pure=False) for task in tasks]
             futures.reverse()
@@ -38,7 +38,8 @@ def on_dask(scheduler: str) -> Iterator[None]:
                 yield futures.pop().result()
         except (TimeoutError, distributed.KilledWorker, distributed.CancelledError) as error:
             raise Error(
-                f"The Dask cluster at {scheduler} could not do the work ({type(error).__name__}). Check that it "
+                f"The Dask cluster at {scheduler} could not do the work ({type(error).__name__}). "
+                "Check that it "
                 "has workers, with this release of graphdb-ext and enough memory."
             ) from None
 

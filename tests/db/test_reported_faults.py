@@ -171,7 +171,8 @@ def test_vectors_pass_a_small_transaction_memory_cap(start_server):
 def test_odd_names_stay_names(db, cypher, name):
     odd = quote(name)
     cypher(
-        f"CREATE (a:{odd} {{{odd}: 1}})-[:{odd} {{{odd}: 2}}]->(b:{odd} {{{odd}: 2}})-[:{odd} {{{odd}: 3}}]->(a)"
+        f"CREATE (a:{odd} {{{odd}: 1}})-[:{odd} {{{odd}: 2}}]->(b:{odd} {{{odd}: 2}})-[:{odd} "
+        f"{{{odd}: 3}}]->(a)"
     )
     assert cypher("MATCH (n)-[r]->() RETURN DISTINCT labels(n) + type(r) + keys(r) AS used") == [
         {"used": [name] * 3}

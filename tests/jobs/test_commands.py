@@ -74,7 +74,8 @@ def test_a_dry_run_names_what_the_run_then_writes(command, job, cypher, network)
         "MATCH (c:GdxEnrichment) UNWIND c.node_properties + c.relationship_properties AS name RETURN name"
     )
     indexed = cypher(
-        "SHOW RANGE INDEXES YIELD labelsOrTypes AS on, properties WHERE on = ['N'] RETURN properties[0] AS name"
+        "SHOW RANGE INDEXES YIELD labelsOrTypes AS on, "
+        "properties WHERE on = ['N'] RETURN properties[0] AS name"
     )
     assert [row for row in stored if row["name"] not in said] == []
     assert [row for row in indexed if f"N({row['name']})" not in said] == []

@@ -12,9 +12,7 @@ from tests.databases import both_ways, random_edges
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-CODES = (
-    "JFK LHR CDG FRA AMS MAD KEF BOS ORD LAX SFO SEA ATL MIA YYZ DXB SIN HND SYD GRU EWR LGA DEN DFW".split()
-)  # noqa: SIM905
+CODES = ["JFK", "LHR", "CDG", "FRA", "KEF", *(f"X{number:02}" for number in range(19))]
 # These start a server of their own and keep running; the sandbox's and the demo's tests cover them.
 SERVING = ("sandbox", "demo")
 
@@ -33,7 +31,8 @@ def airports(cypher, environment):
            CREATE (a:Airport {iata: $codes[i], country: CASE $codes[i] WHEN 'KEF' THEN 'Iceland' END,
                               profile: [sin(i / 4.0), cos(i / 4.0), 1.0]})
            WITH collect(a) AS all UNWIND $routes AS route
-           WITH all[route[0]] AS a, all[route[1]] AS b, route CREATE (a)-[:ROUTE {flights: 1 + route[1] % 3}]->(b)""",
+           WITH all[route[0]] AS a, all[route[1]] AS b, route
+           CREATE (a)-[:ROUTE {flights: 1 + route[1] % 3}]->(b)""",
         codes=CODES,
         routes=[list(route) for route in routes],
     )
