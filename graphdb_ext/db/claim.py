@@ -40,7 +40,7 @@ class Claim:
         self._ended = False
 
     def fence(self, tx: Transaction, change: str = "", **parameters: Any) -> None:
-        """Check, last in a transaction, that the claim holds; then apply `change` to the catalogue node `c`."""
+        """Check, last in a transaction, that the claim holds; then apply `change` to its node `c`."""
         held = rows(
             tx,
             f"MATCH {ENTRY} {_LOCK} WHERE c.owner = $owner {change} RETURN true AS held",
