@@ -28,6 +28,7 @@ def main() -> None:
         result = gx.hitting(graph)
         seconds = time.perf_counter() - start
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        print({title: round(spent, 1) for title, spent in result.summary.timings.items()})
         print(
             f"{name} {graph}: {seconds:.1f} s, {peak:.1f} GB, error {dict(result.summary.error)}", flush=True
         )

@@ -83,8 +83,10 @@ def grow_forest(elimination: Elimination) -> tuple[Forest, Sparse, Sparse]:
     _own_products(start, forward, reverse, own)
     place, rows = elimination.place, elimination.rows
     forest = Forest(
-        *(values[place] for values in (shape.depth, shape.root)),
-        *(rows[values[place]] for values in (shape.head, shape.above)),
+        shape.depth[place],
+        shape.root[place],
+        rows[shape.head[place]],
+        rows[shape.above[place]],
         shape.visit[place],
         start[place],
         forward,

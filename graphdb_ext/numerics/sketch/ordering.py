@@ -55,13 +55,17 @@ class _Rounds:
         # Hubs are held back, since pruning their lists at every touch would take quadratic time.
         state = np.where(degree > hub_degree, _HELD, _FREE).astype(np.int8)
         state[ground] = _HELD
+        touched, outside, step_of, pivots = np.full((4, size), -1, np.int32)
         self.lists = _Lists(
             pattern.indptr.astype(np.int64),
             degree.copy(),
             pattern.indices.astype(np.int32),
             state,
             degree,
-            *np.full((4, size), -1, np.int32),
+            touched,
+            outside,
+            step_of,
+            pivots,
             np.zeros(size + 1, np.int64),
         )
         self.steps, self.limit = 0, 2

@@ -29,7 +29,7 @@ _MEMORY_SHARE = 0.5
 def estimate_memory(nodes: int, arcs: int, *, symmetric: bool, columns: int | None = None) -> int:
     """Return the peak bytes of a sketch of a well-mixed graph. A symmetric graph's `arcs` count both ways."""
     sides = 1 if symmetric else 2
-    return sides * (130 * arcs + (4 * (columns or 2 * _first_columns(nodes)) + 1200) * nodes)
+    return sides * (150 * arcs + (4 * (columns or 2 * _first_columns(nodes)) + 1400) * nodes)
 
 
 def sketch_commute_times(

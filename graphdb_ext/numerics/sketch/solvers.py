@@ -139,10 +139,10 @@ class Iterative:
         random = np.random.default_rng(0)
         white = random.standard_normal((len(self._root), 1))
         probe = self._centred(np.hstack([self._edge_noise(random, "gaussian", 3, 0), white]))
-        history = [(1.0, np.zeros((len(probe), 3)))]
+        history: list[tuple[float, Array]] = [(1.0, np.zeros((len(probe), 3), np.float32))]
         for step, (solution, residuals) in enumerate(system.steps(probe)):
             if residuals[:3].max() < history[-1][0] / 1.5:
-                history.append((residuals[:3].max(), solution[:, :3].copy()))
+                history.append((residuals[:3].max(), solution[:, :3].astype(np.float32)))
             if residuals.max() < _PROBE_TOLERANCE:
                 errors = (self._centred(early - solution[:, :3]) for _, early in history)
                 good = (error.std() < 0.01 and np.abs(error).max() < 0.15 for error in errors)

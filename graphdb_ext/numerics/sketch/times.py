@@ -41,7 +41,8 @@ class Sketch:
         self.columns = 0  # of random projections
         size = len(stationary)
         forest, *entries = grow_forest(elimination)
-        form, diagonal = empty_form(size), np.zeros(size)
+        form = empty_form(size)
+        diagonal: FloatArray = np.zeros(size)
         if solver is not None and flows is not None:
             form, walks = first_steps(flows, entries[: 2 - elimination.symmetric], forest.root < 0)
             diagonal = form_diagonal(form)
