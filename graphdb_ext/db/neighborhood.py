@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from graphdb_ext.arcs import as_numbers, assemble
 from graphdb_ext.arrays import FloatArray, IntArray, Key, Sparse
 from graphdb_ext.db.attributes import read_attributes
 from graphdb_ext.db.batches import Columns, Outcome
-from graphdb_ext.db.connection import Connection
+from graphdb_ext.db.connection import BatchTooLargeError, Connection, RefusedError, Transaction
 from graphdb_ext.db.neighborhood_reads import local_projection, read_neighbors, read_seeds
 from graphdb_ext.db.nodes import Nodes, read_nodes
 from graphdb_ext.db.projection import Projection, users_cypher
@@ -225,5 +226,25 @@ def with_live_neighborhood(
         stop=tenacity.stop_after_attempt(4),
         reraise=True,
     )
+
+    def attempt(reader: Connection) -> Outcome:
+        return retrying(lambda: work(LiveNeighborhood(reader, projection, gamma)))
+
     with users_cypher(projection.selection):
-        return retrying(lambda: work(LiveNeighborhood(connection, projection, gamma)))
+        try:
+            return connection.transact(lambda tx: attempt(_OneTransaction(tx)))
+        except (BatchTooLargeError, RefusedError):
+            # Past the server's memory or time limit: separate transactions can be split and retried.
+            return attempt(connection)
+
+
+class _OneTransaction(Connection):
+    """Reads within one open transaction, which spares each round two of its three trips to the server."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._lock = Lock()  # large reads come in batches, on threads
+
+    def transact(self, work: Callable[[Transaction], Outcome], write: bool = False) -> Outcome:
+        with self._lock:
+            return work(self._tx)

@@ -123,8 +123,9 @@ def prepare(
         timings=timings,
         notes=notes,
     )
-    parts = {part.name: getattr(graph, part.name) for part in fields(Graph)}
-    return Prepared(**parts | {"attributes": vectors, "gamma": gamma, "summary": summary})
+    parts: dict[str, Any] = {part.name: getattr(graph, part.name) for part in fields(Graph)}
+    parts.update(attributes=vectors, gamma=gamma, summary=summary)
+    return Prepared(**parts)
 
 
 def _sample_arcs(links: Sparse, most: int) -> tuple[IntArray, IntArray]:

@@ -88,16 +88,16 @@ def test_bad_data_raises_as_in_a_pull(db, cypher, town):
     for change, message in [
         ("SET n.place = [1.0]", "usual length"),
         ("REMOVE n.place", "is missing on"),
-        ("SET r.w = '3'", "KNOWS .* has '3'"),
+        ("SET n.place = [1.0, 1.0], r.w = '3'", "KNOWS .* has '3'"),
     ]:
         cypher(near + change)
         with pytest.raises(gx.InputError, match=message):
             db.cluster([3], size=10, **selection)
-    for change, message in [("SET n.id = 3", "share"), ("SET n.id = 'x'", "all strings or all integers")]:
-        cypher("MATCH (n:Person {id: 3})-[:JOINED]->()<-[:JOINED]-(m) WITH m AS n LIMIT 1 " + change)
+    cypher(near + "SET n:Odd")
+    for key, message in [(3, "share"), ("x", "all strings or all integers"), (None, "lack the key")]:
+        cypher("MATCH (n:Odd) SET n.id = $key", key=key)
         with pytest.raises(gx.InputError, match=message):
-            db.cluster([3], size=25, **PEOPLE)
-        cypher("MATCH (n:Person) WHERE n.id = 3 WITH n SKIP 1 SET n.id = 1000")
+            db.cluster([3], size=10, **PEOPLE)
 
 
 def test_bad_requests_are_refused(db, town):
