@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import neo4j
 import pytest
@@ -101,7 +101,8 @@ def test_after_kills_and_interrupts_the_next_run_leaves_what_a_clean_one_would(d
         # The moment is a count of statements, then a pause, so that it falls within the write on any machine.
         writer = start_writer(2, node_filter="n.k < 100", width=2, ready_after=rng.randrange(50))
         time.sleep(rng.uniform(0, 0.01))
-        os.kill(writer.pid, ending)
+        with suppress(ProcessLookupError):  # a late moment may fall after the write's end
+            os.kill(writer.pid, ending)
         writer.join(60)
         assert writer.exitcode is not None
         states.update(row["state"] for row in cypher("MATCH (c:GdxEnrichment) RETURN c.state AS state"))
@@ -162,7 +163,7 @@ def test_another_client_that_creates_and_deletes_is_hardly_disturbed(db, cypher,
     cypher("CREATE CONSTRAINT FOR (n:N) REQUIRE n.k IS UNIQUE")
     with OtherClient(driver, range(2000)) as other:
         scale = 0
-        while other.transactions < 400 or scale < 2:
+        while other.transactions < 1000 or scale < 2:
             scale += 1
             db.write(Echo(db.pull(**PULL, weight="w"), scale), name="x", force=True)
     assert other.deadlocks < 0.02 * other.transactions

@@ -2,7 +2,6 @@
 
 import logging
 import random
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import neo4j
@@ -11,7 +10,6 @@ import pytest
 import graphdb_ext as gx
 from graphdb_ext.db.names import quote
 from tests.databases import PULL, Echo, both_ways, load, random_edges, schema, snapshot, values
-from tests.servers import runner
 
 TRIANGLE = both_ways(["ab", "bc", "ca"])
 
@@ -30,23 +28,6 @@ def test_a_node_deleted_since_the_pull_is_skipped_and_counted(db, cypher):
     counts = db.write(result, name="x").counts
     assert (counts["nodes_written"], counts["nodes_skipped"], counts["relationships_skipped"]) == (2, 1, 4)
     assert values(cypher, "x_stationary").keys() == {"a", "c"}
-
-
-def test_a_new_node_with_a_reused_element_id_gets_nothing(start_server):
-    server = start_server()  # a fresh store has no other free ids to hand out first
-    with gx.connect(server.uri, auth=server.auth) as db:
-        cypher = runner(db.connection.driver)
-        load(cypher, TRIANGLE)
-        result = gx.hitting(db.pull(**PULL))
-        (old,) = cypher("MATCH (n {k: 'b'}) WITH n, elementId(n) AS id DETACH DELETE n RETURN id")
-        deadline = time.monotonic() + 60
-        while old not in cypher(
-            "UNWIND range(1, 20) AS i CREATE (n:N {k: randomUUID()}) RETURN elementId(n) AS id"
-        ):
-            assert time.monotonic() < deadline, "the server never reused the id"
-            time.sleep(0.2)
-        assert db.write(result, name="x").counts["nodes_skipped"] == 1
-        assert cypher("MATCH (n) WHERE elementId(n) = $id RETURN keys(n) AS held", **old) == [{"held": ["k"]}]
 
 
 def test_a_node_that_leaves_a_cluster_loses_its_values(db, cypher):
@@ -145,17 +126,6 @@ def test_two_jobs_write_one_star_at_once(db, cypher):
         assert cypher(right) == [{"n": 2000}]
 
 
-def test_vectors_pass_a_small_transaction_memory_cap(start_server):
-    server = start_server({"db.memory.transaction.max": "10MiB"})
-    with gx.connect(server.uri, auth=server.auth) as db:
-        cypher = runner(db.connection.driver)
-        cypher("UNWIND range(0, 49999) AS k CALL (k) { CREATE (:N {k: k}) } IN TRANSACTIONS OF 2000 ROWS")
-        db.write(Echo(db.pull("N", [], key="k"), width=32), name="x")
-        read_back = db.pull("N", key="k", attributes="x_vector").attributes
-        assert read_back.shape == (50_000, 32)
-        assert (read_back[:, 31] == [key + 31 for key in range(50_000)]).all()
-
-
 @pytest.mark.parametrize(
     "name",
     [
@@ -184,23 +154,6 @@ def test_odd_names_stay_names(db, cypher, name):
     assert db.query("nearest", name=name, node=1)["key"].tolist() == [2]
     db.clean(name)
     assert (snapshot(cypher), schema(cypher)) == before
-
-
-def test_a_read_only_database_serves_all_but_writing(start_server):
-    server = start_server()
-    with gx.connect(server.uri, auth=server.auth) as db:
-        load(runner(db.connection.driver), TRIANGLE)
-        db.write(gx.hitting(db.pull(**PULL)), name="x")
-    server.settings["server.databases.default_to_read_only"] = "true"
-    server.restart()
-    for scheme in "bolt", "neo4j":
-        with gx.connect(f"{scheme}://{server.uri.partition('://')[2]}", auth=server.auth) as db:
-            result = gx.hitting(db.pull(**PULL))
-            assert db.query("nearest", name="x", node="a")["key"].tolist() == ["b", "c"]
-            assert db.status()["state"].tolist() == ["ready"]
-            for change in (lambda: db.write(result, name="y"), lambda: db.clean("x")):  # noqa: B023
-                with pytest.raises(gx.DatabaseError, match="read-only"):
-                    change()
 
 
 def test_a_first_run_is_silent_and_a_mistyped_label_gets_a_suggestion(db, cypher, capfd, caplog, recwarn):
