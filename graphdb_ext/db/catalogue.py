@@ -49,6 +49,11 @@ class Entry:
         return json.loads(self.values.get(field) or "{}")
 
 
+def stored_names(connection: Connection) -> list[str]:
+    """Return the enrichments' names, whatever their formats."""
+    return [row["name"] for row in connection.read(f"MATCH (c:{CATALOGUE_LABEL}) RETURN c.name AS name")]
+
+
 def entries(connection: Connection) -> list[Entry]:
     """Return every enrichment, by name."""
     found = connection.read(f"MATCH (c:{CATALOGUE_LABEL}) RETURN properties(c) AS entry ORDER BY c.name")
@@ -59,7 +64,7 @@ def entry(connection: Connection, name: str) -> Entry:
     """Return the enrichment of this name, or raise `InputError`."""
     found = connection.read(f"MATCH {ENTRY} RETURN properties(c) AS entry", name=name)
     if not found:
-        known = [row["name"] for row in connection.read(f"MATCH (c:{CATALOGUE_LABEL}) RETURN c.name AS name")]
+        known = stored_names(connection)
         raise InputError(f"There is no enrichment named {name!r}. {suggestion(str(name), known)}")
     return Entry(found[0]["entry"])
 

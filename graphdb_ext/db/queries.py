@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from neo4j.exceptions import Neo4jError
 
+from graphdb_ext.db.catalogue import stored_names
 from graphdb_ext.db.connection import Connection, Transaction, rows
-from graphdb_ext.db.names import CATALOGUE_LABEL, quote
+from graphdb_ext.db.names import quote
 from graphdb_ext.db.queries_templates import Helper, Parameter, fill, helpers, literal, packed
 from graphdb_ext.errors import InputError, suggestion
 
@@ -152,5 +153,5 @@ def _transact(connection: Connection, work: Any, values: Mapping[str, Any]) -> A
     except InputError as error:
         if not str(error).startswith("No enrichment is named"):
             raise
-    known = [row["name"] for row in connection.read(f"MATCH (e:{CATALOGUE_LABEL}) RETURN e.name AS name")]
+    known = stored_names(connection)
     raise InputError(f"No enrichment is named {values['name']!r}. {suggestion(values['name'], known)}")
