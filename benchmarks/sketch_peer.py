@@ -13,32 +13,45 @@ from graphdb_ext.numerics.sketch.check import Check
 from graphdb_ext.numerics.sketch.planning import Plan
 from graphdb_ext.parallel import core_count
 
-COLUMNS = 128
+COLUMNS, ROUNDS = 128, 3
 GRAPHS = {name: datasets.PUBLIC[name] for name in ("slashdot", "dblp", "luxembourg")} | {
     "points": lambda: datasets.point_graph(100_000)
 }
 
 
+def peer_graph(adjacency: Sparse) -> networkit.Graph:
+    """Return a symmetric matrix as NetworKit takes it: with unit weights, and no loops."""
+    edges = scipy.sparse.triu(adjacency, 1, format="coo")
+    graph = networkit.Graph(adjacency.shape[0])
+    graph.addEdges((edges.row.astype(np.uint64), edges.col.astype(np.uint64)))
+    return graph
+
+
+def peer_sketch(graph: networkit.Graph, columns: int) -> networkit.distance.CommuteTimeDistance:
+    # NetworKit takes ⌈log₂ n⌉ / tolerance² columns.
+    tolerance = (np.ceil(np.log2(graph.numberOfNodes())) / (columns + 0.5)) ** 0.5
+    sketch = networkit.distance.CommuteTimeDistance(graph, tolerance)
+    sketch.runParallelApproximation()
+    return sketch
+
+
 def compare(name: str, adjacency: Sparse) -> None:
-    """Print both times, and both errors on the same random and adjacent pairs."""
+    """Print both median times, and both errors on the same random and adjacent pairs."""
     size = adjacency.shape[0]
     edges = scipy.sparse.triu(adjacency, 1, format="coo")
-    adjacency = datasets.symmetrized(edges.tocsr()).sign()  # NetworKit takes unit weights, and no loops
-    peer_graph = networkit.Graph(size)
-    peer_graph.addEdges((edges.row.astype(np.uint64), edges.col.astype(np.uint64)))
-
-    start = time.perf_counter()
-    # NetworKit takes ⌈log₂ n⌉ / tolerance² columns.
-    peer = networkit.distance.CommuteTimeDistance(
-        peer_graph, (np.ceil(np.log2(size)) / (COLUMNS + 0.5)) ** 0.5
-    )
-    peer.runParallelApproximation()
-    peer_seconds = time.perf_counter() - start
-    start = time.perf_counter()
-    sketch = Plan(adjacency, True, 0, "sign").embed(COLUMNS)
-    seconds = time.perf_counter() - start
-    Check(sketch).errors()
-    checked_seconds = time.perf_counter() - start
+    adjacency = datasets.symmetrized(edges.tocsr()).sign()
+    graph, rounds = peer_graph(adjacency), []
+    for _ in range(ROUNDS):
+        peer = sketch = None  # neither may hold memory while it is built again
+        start = time.perf_counter()
+        peer = peer_sketch(graph, COLUMNS)
+        between = time.perf_counter()
+        sketch = Plan(adjacency, True, 0, "sign").embed(COLUMNS)
+        embedded = time.perf_counter()
+        Check(sketch).errors()
+        rounds.append((between - start, embedded - between, time.perf_counter() - between))
+    peer_seconds, seconds, checked_seconds = np.median(rounds, axis=0)
+    ratios = sorted(theirs / ours for theirs, ours, _ in rounds)
 
     random = np.random.default_rng(1)
     picked, anywhere = random.integers(edges.nnz, size=64), random.choice(size, (2, 64), replace=False)
@@ -52,7 +65,7 @@ def compare(name: str, adjacency: Sparse) -> None:
     print(
         f"{name}: NetworKit {peer_seconds:.2f} s, error {errors[0]}; {sketch.solver} {seconds:.2f} s "
         f"({checked_seconds:.2f} s with its check), error {errors[1]}; "
-        f"{peer_seconds / seconds:.1f} times faster",
+        f"{peer_seconds / seconds:.1f} times faster ({ratios[0]:.1f} to {ratios[-1]:.1f})",
         flush=True,
     )
 

@@ -8,10 +8,12 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from graphdb_ext.arrays import Array, FloatArray, Sparse
+from graphdb_ext.parallel import core_count, on_threads
 
 BLOCK_WIDTH = 32
 _CACHE_LINE = 64
 _READ_AHEAD = 24
+_SMALLEST_TASK = 512
 
 # The kernels allocate nothing. Without reference counts they compile sooner, and threads share no counters.
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}, _nrt=False)
@@ -48,8 +50,9 @@ def kept(matrix: Sparse, keep: Array) -> Sparse:
     """Return the entries for which `keep` is true."""
     if keep.all():
         return matrix
-    indptr = np.concatenate([[0], np.cumsum(keep)])[matrix.indptr].astype(np.int32)
-    return Sparse((matrix.data[keep], matrix.indices[keep], indptr), shape=matrix.shape)
+    at = np.flatnonzero(keep)
+    indptr = np.searchsorted(at, matrix.indptr).astype(np.int32)
+    return Sparse((matrix.data[at], matrix.indices[at], indptr), shape=matrix.shape)
 
 
 def without_loops(matrix: Sparse) -> Sparse:
@@ -57,30 +60,45 @@ def without_loops(matrix: Sparse) -> Sparse:
     return kept(matrix, matrix.indices != by_entry(matrix, np.arange(matrix.shape[0], dtype=np.int32)))
 
 
-def empty_block(rows: int, width: int, dtype: Any) -> Array:
-    """Return a block that starts on a cache line, so that a row takes two lines and not three."""
+def zero_block(rows: int, width: int, dtype: Any) -> Array:
+    """Return zeros that start on a cache line, so that a row takes two lines and not three."""
     length = rows * width * np.dtype(dtype).itemsize
-    raw = np.empty(length + _CACHE_LINE, np.uint8)
+    raw = np.zeros(length + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + length].view(dtype).reshape(rows, width)
 
 
 def filled_like(block: Array, values: Array | float) -> Array:
     """Return an aligned block with the shape and type of `block`."""
-    out = empty_block(block.shape[0], block.shape[1], block.dtype)
+    out = zero_block(block.shape[0], block.shape[1], block.dtype)
     out[:] = values
     return out
 
 
 def add_product(matrix: Sparse, block: Array, base: Array, out: Array, backwards: bool = False) -> None:
     """Set out = base + matrix · block, row by row. With one array for all three, that is a substitution."""
-    _add_product(*parts(matrix), block, base, out, backwards)
+    _add_product(*parts(matrix), block, base, out, 0, backwards)
+
+
+def add_to_columns(matrix: Sparse, block: Array, out: Array, first: int) -> None:
+    """Add matrix · block to the columns of `out` from `first` on, with all cores."""
+    indptr, indices, data = parts(matrix)
+
+    def add(_: None, rows: slice) -> None:
+        _add_product(indptr[rows.start :], indices, data, block, out[rows], out[rows], first, False)
+
+    list(on_threads(add, None, row_tasks(len(out))))
+
+
+def row_tasks(count: int) -> list[slice]:
+    """Return slices of `count` rows, a few for each core."""
+    length = max(_SMALLEST_TASK, -(-count // (4 * core_count())))
+    return [slice(start, start + length) for start in range(0, count, length)]
 
 
 def product(matrix: Sparse, block: Array) -> Array:
     """Return matrix · block, in the precision of the block."""
-    out = empty_block(matrix.shape[0], block.shape[1], block.dtype)
-    out[:] = 0
+    out = zero_block(matrix.shape[0], block.shape[1], block.dtype)
     add_product(with_data(matrix, matrix.data.astype(block.dtype, copy=False)), block, out, out)
     return out
 
@@ -129,12 +147,19 @@ def prefetch(_context: Any, array: Any, row: Any) -> Any:
 
 @kernel
 def _add_product(
-    indptr: Array, indices: Array, data: Array, block: Array, base: Array, out: Array, backwards: bool
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    block: Array,
+    base: Array,
+    out: Array,
+    first: int,
+    backwards: bool,
 ) -> None:
-    size, width = out.shape
+    size, width = len(out), block.shape[1]
     for step in range(size):
         row = size - 1 - step if backwards else step
-        total, start = out[row], base[row]
+        total, start = out[row][first:], base[row][first:]
         for column in range(width):
             total[column] = start[column]
         for at in range(np.int64(indptr[row]), np.int64(indptr[row + 1])):

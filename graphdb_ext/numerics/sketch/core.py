@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphdb_ext.arrays import Array, FloatArray, IntArray, Sparse
-from graphdb_ext.numerics.sketch.blocks import BLOCK_WIDTH, empty_block, product
+from graphdb_ext.numerics.sketch.blocks import BLOCK_WIDTH, add_to_columns, product, with_data, zero_block
 from graphdb_ext.numerics.sketch.deflation import Deflation
 from graphdb_ext.numerics.sketch.solvers import Projection, Solver
 from graphdb_ext.numerics.sketch.steps import Walk
@@ -30,17 +30,21 @@ class Core:
         Each block has its own seed, so it can be drawn anywhere.
         """
         exact = self.deflation.modes[0].shape[1] if self.deflation else 0
-        wider = [empty_block(len(vectors[0]), exact + columns, np.float32) for _ in self.walks]
+        wider = [zero_block(len(vectors[0]), exact + columns, np.float32) for _ in self.walks]
+        entries = [with_data(walk.entry, walk.entry.data.astype(np.float32)) for walk in self.walks]
+
+        def spread(blocks: list[Array], scale: float, first: int) -> None:
+            for entry, block, new in zip(entries, blocks, wider, strict=True):
+                add_to_columns(entry, scale * block, new, first)
+
         if self.deflation:
-            for new, modes in zip(wider, _smoothed(self, self.deflation.modes), strict=True):
-                new[:, :exact] = modes
+            spread(_smoothed(self, self.deflation.modes), 1, 0)
         for new, old in zip(wider, vectors if done else [], strict=False):
             np.multiply(old[:, exact:], (done / columns) ** 0.5, out=new[:, exact : exact + done])
         blocks = [(start, min(start + BLOCK_WIDTH, columns)) for start in range(done, columns, BLOCK_WIDTH)]
         with stage("sketch", columns - done) as advance:
             for (start, stop), drawn in zip(blocks, map_tasks(_draw, self, blocks), strict=True):
-                for new, block in zip(wider, drawn, strict=True):
-                    np.multiply(block, columns**-0.5, out=new[:, exact + start : exact + stop])
+                spread(drawn, columns**-0.5, exact + start)
                 advance(stop - start)
         return wider
 
@@ -63,8 +67,8 @@ class Core:
         """Return what z_i · z_j estimates, from one solve for each distinct source."""
         walk = self.walks[0]
         nodes, which = np.unique(sources, return_inverse=True)
-        rhs = walk.stepped[nodes] @ walk.transitions
-        return self._forms(walk.stepped[targets], rhs, which, tolerance, walk.transitions)
+        rhs = walk.entry[nodes] @ walk.step @ walk.transitions
+        return self._forms(walk.entry[targets] @ walk.step, rhs, which, tolerance, walk.transitions)
 
     def _forms(
         self, left: Sparse, right: Sparse, which: IntArray, tolerance: float, step: Sparse | None = None

@@ -9,6 +9,7 @@ one number for each ancestor holds it all.
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from graphdb_ext.arrays import Array, Sparse
 from graphdb_ext.memory import require_memory
@@ -98,26 +99,20 @@ def grow_forest(elimination: Elimination) -> tuple[Forest, Sparse, Sparse]:
 
 def _labels(elimination: Elimination, shape: Shape, start: Array) -> tuple[Array, Sparse]:
     count, size = elimination.forward.shape
-    # A tree touches the core only at the later neighbours of its root.
-    entry = elimination.forward[:, count:][shape.root[:count]]
-    entry.data[:] = 0
+    # A tree touches the core only at the later neighbours of its root, and a node of the core enters itself.
+    ties = scipy.sparse.vstack(
+        [elimination.forward[:, count:], scipy.sparse.eye_array(size - count, format="csr")], format="csr"
+    )
+    ties.data[: ties.indptr[count]] = 0
+    entry = ties[np.where(shape.root < 0, np.arange(size), shape.root)[elimination.place]]
     labels = np.zeros(start[-1], _label_type(elimination, shape))
     labels[start[1 : count + 1] - 1] = elimination.flux**-0.5
     # In depth-first order a node's ancestors are still in the cache.
     turns = np.empty(count, np.int32)
     turns[shape.visit[:count]] = np.arange(count)
-    _fill_labels(*parts(elimination.forward), turns, start, labels, *parts(entry))
-    core = np.arange(size - count, dtype=np.int32)
-    whole = Sparse(
-        (
-            np.concatenate([entry.data, np.ones(len(core))]),
-            np.concatenate([entry.indices, core]),
-            np.concatenate([entry.indptr, entry.nnz + 1 + core]),
-        ),
-        shape=(size, len(core)),
-    )[elimination.place]
-    whole.eliminate_zeros()
-    return labels, whole
+    _fill_labels(*parts(elimination.forward), turns, start, labels, elimination.rows, *parts(entry))
+    entry.eliminate_zeros()
+    return labels, entry
 
 
 @kernel
@@ -192,13 +187,15 @@ def _fill_labels(
     turns: Array,
     start: Array,
     labels: Array,
+    rows: Array,
     entry_indptr: Array,
     entry_nodes: Array,
     entry_chances: Array,
 ) -> None:
     count = len(turns)
     for node in turns:
-        label, entry = labels[start[node] :], entry_chances[entry_indptr[node] : entry_indptr[node + 1]]
+        first = entry_indptr[rows[node]]
+        label, entry = labels[start[node] :], entry_chances[first : entry_indptr[rows[node] + 1]]
         slot = 0
         for at in range(indptr[node], indptr[node + 1]):
             other = np.int64(later[at])
@@ -206,9 +203,10 @@ def _fill_labels(
                 chance, inherited = labels.dtype.type(chances[at]), labels[start[other] : start[other + 1]]
                 for index in range(len(inherited)):
                     label[index] += chance * inherited[index]
+                onward = entry_chances[entry_indptr[rows[other]] :]
                 for index in range(len(entry)):
-                    entry[index] += chances[at] * entry_chances[entry_indptr[other] + index]
+                    entry[index] += chances[at] * onward[index]
             else:
-                while entry_nodes[entry_indptr[node] + slot] != other - count:
+                while entry_nodes[first + slot] != other - count:
                     slot += 1
                 entry[slot] += chances[at]

@@ -10,15 +10,14 @@ import numpy as np
 
 from graphdb_ext.arrays import Array, FloatArray, IntArray, Sparse
 from graphdb_ext.numerics.commute import Neighbors, Ranking
-from graphdb_ext.numerics.sketch.blocks import kernel, parts, prefetch
+from graphdb_ext.numerics.sketch.blocks import kernel, parts, prefetch, row_tasks
 from graphdb_ext.numerics.sketch.forest import Forest, forest_share
 from graphdb_ext.numerics.sketch.steps import Form, gather, scatter
 from graphdb_ext.numerics.ties import TIE
-from graphdb_ext.parallel import core_count, on_threads
+from graphdb_ext.parallel import on_threads
 
 _LIST_SPACING = 0.1  # in ln g
 _MOST_LISTS = 64
-_SMALLEST_TASK = 512
 _READ_AHEAD = 16
 
 
@@ -44,11 +43,6 @@ class _Guide(NamedTuple):
     patience: int
 
 
-def _tasks(count: int) -> list[slice]:
-    length = max(_SMALLEST_TASK, -(-count // (4 * core_count())))
-    return [slice(start, start + length) for start in range(0, count, length)]
-
-
 def _workspace(form: Form) -> FloatArray:
     return np.zeros(2 * len(form.partner))
 
@@ -61,7 +55,7 @@ def form_diagonal(form: Form) -> FloatArray:
         on_threads(
             lambda _, part: _form_diagonal(form, rows[part], _workspace(form), out[part]),
             None,
-            _tasks(len(rows)),
+            row_tasks(len(rows)),
         )
     )
     return out
@@ -79,7 +73,7 @@ def pair_times(model: Model, sources: IntArray, targets: IntArray) -> FloatArray
     def run(_: None, part: slice) -> None:
         _pair_times(model, first[part], second[part], _workspace(model.form), times[part])
 
-    list(on_threads(run, None, _tasks(len(order))))
+    list(on_threads(run, None, row_tasks(len(order))))
     out = np.empty_like(times)
     out[order] = times
     return out
@@ -115,7 +109,7 @@ class Search:
             _nearest(self._model, self._guide, rows, order[part], row, *work, targets, times)
 
         if self._k:
-            list(on_threads(run, None, _tasks(len(order))))
+            list(on_threads(run, None, row_tasks(len(order))))
         return Neighbors(targets, times)
 
 

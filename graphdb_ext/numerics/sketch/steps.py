@@ -22,6 +22,7 @@ _STEP_DEGREES = (256, 64, 32, 16, 8, 4, 0)
 _FEATURES_PER_NODE, _FEATURES_AT_LEAST = 5, 300_000
 _SCATTER_PER_NODE, _SCATTER_AT_LEAST = 150, 30_000_000
 _LIKELY_STEP, _SHORT_ROW = 0.005, 128
+_GRADES = 200
 
 
 class Form(NamedTuple):
@@ -43,15 +44,15 @@ class Form(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    """H, H S and P, for the walk or for its reverse."""
+    """H, S and P, for the walk or for its reverse."""
 
     entry: Sparse
-    stepped: Sparse
+    step: Sparse
     transitions: Sparse
 
     def smooth(self, block: Array) -> Array:
-        """Return H S P · block."""
-        return product(self.stepped, product(self.transitions, block))
+        """Return S P · block."""
+        return product(self.step, product(self.transitions, block))
 
 
 def empty_form(size: int) -> Form:
@@ -69,13 +70,14 @@ def first_steps(flows: Sparse, entries: list[Sparse], in_core: Array) -> tuple[F
         transitions = scaled(flows.T.tocsr() if side else flows, holding)
         low = _low_nodes(transitions, entry)
         step = kept(transitions, by_entry(transitions, low)) + scipy.sparse.diags_array(1.0 * ~low)
-        walks.append(Walk(entry, entry @ step, transitions))
+        walks.append(Walk(entry, step, transitions))
         lows.append(low)
 
     inner = scaled(flows, holding, holding)
     outer = kept(inner, by_entry(inner, lows[0]) & lows[-1][inner.indices])
     links = _diagonal_blocks([outer, inner])
-    partner_values = np.concatenate([holding * (lows[0] | lows[-1]), holding])
+    stepping = lows[0] | lows[-1]
+    partner_values = np.concatenate([holding * stepping, holding])
     partner = np.arange(2 * size)
     if len(walks) == 2:  # W = [[0, K], [Kᵀ, 0]] / 2
         links = _diagonal_blocks([links, links.T.tocsr()])
@@ -85,14 +87,14 @@ def first_steps(flows: Sparse, entries: list[Sparse], in_core: Array) -> tuple[F
             np.concatenate([partner + 2 * size, partner]),
             np.tile(partner_values / 2, 2),
         )
-    features = scipy.sparse.hstack(
-        [part for walk in walks for part in (walk.entry, walk.stepped)], format="csr"
-    )
-    indptr, columns, values = parts(features)
+    sides = [_features(walk, stepping) for walk in walks]
+    features = sides[0] if len(sides) == 1 else scipy.sparse.hstack(sides, format="csr")
     # W_ab times the flux of b is the chance of the step from a to b.
     chances = with_data(links, links.data / holding[links.indices % size])
-    own_rows = by_entry(features, in_core) & (values == 1)
-    slots = 2 * columns + _major(features, chances, own_rows)
+    major = _major(features, chances, in_core)
+    indptr, slots, values = parts(features)
+    slots <<= 1
+    slots |= major
     return Form(indptr, slots, values, *parts(links), partner.astype(np.uint32), partner_values), walks
 
 
@@ -105,6 +107,15 @@ def form_product(form: Form, block: FloatArray) -> FloatArray:
     links = Sparse((form.link_values, *pattern), shape=(width, width))
     gathered = features.T @ block
     return features @ (links @ gathered + form.partner_values[:, None] * gathered[form.partner])
+
+
+def _features(walk: Walk, stepping: Array) -> Sparse:
+    """Return H beside H S. K₀ is zero at the nodes that take no extra step, so H leaves them out."""
+    entry, size = walk.entry, len(stepping)
+    if not stepping.any():  # as on the small, dense core of a road network
+        return Sparse((entry.data, entry.indices + size, entry.indptr), shape=(entry.shape[0], 2 * size))
+    staying = kept(scipy.sparse.eye_array(size, format="csr"), stepping)
+    return entry @ scipy.sparse.hstack([staying, walk.step], format="csr")
 
 
 def _diagonal_blocks(blocks: list[Sparse]) -> Sparse:
@@ -123,23 +134,46 @@ def _diagonal_blocks(blocks: list[Sparse]) -> Sparse:
 def _low_nodes(transitions: Sparse, entry: Sparse) -> Array:
     """Choose the nodes that take the extra step, so that H S stays short."""
     degrees = np.diff(transitions.indptr)
-    costs = np.bincount(entry.indices, minlength=len(degrees)) * degrees
+    costs = np.zeros(len(degrees), np.int64)
+    np.add.at(costs, entry.indices, 1)  # bincount would first copy the indices
+    costs *= degrees
     budget = max(_FEATURES_PER_NODE * entry.shape[0], _FEATURES_AT_LEAST)
     return next(degrees <= most for most in _STEP_DEGREES if costs[degrees <= most].sum() <= budget)
 
 
-def _major(features: Sparse, chances: Sparse, own: Array) -> Array:
+def _major(features: Sparse, chances: Sparse, in_core: Array) -> Array:
     """Choose the features whose rows are scanned: those worth most for their length, within a budget."""
-    lengths = np.diff(chances.indptr)
+    lengths = np.diff(chances.indptr).astype(np.float64)
     likeliest = np.zeros(len(lengths))
     likeliest[lengths > 0] = np.maximum.reduceat(chances.data, chances.indptr[:-1][lengths > 0])
-    chance, length = features.data * likeliest[features.indices], lengths[features.indices]
-    grade = np.clip(-2 * np.log2(np.maximum(chance / np.maximum(length, 1), 1e-30)), 0, None).astype(np.uint8)
-    # A hub's own feature is always scanned: all of those together cost one pass over the arcs.
-    grade[own | ((chance > _LIKELY_STEP) & (length <= _SHORT_ROW))] = 0
-    spent = np.cumsum(np.bincount(grade, length))
+    grades, costs = np.empty(features.nnz, np.uint8), np.zeros(_GRADES)
+    _grade(*parts(features), in_core, likeliest, lengths, grades, costs)
     budget = max(_SCATTER_PER_NODE * features.shape[0], _SCATTER_AT_LEAST)
-    return grade <= max(np.searchsorted(spent, budget) - 1, 0)
+    return grades <= max(int(np.searchsorted(np.cumsum(costs), budget)) - 1, 0)
+
+
+@kernel
+def _grade(
+    indptr: Array,
+    features: Array,
+    values: Array,
+    in_core: Array,
+    likeliest: Array,
+    lengths: Array,
+    grades: Array,
+    costs: Array,
+) -> None:
+    """Give a grade more for each factor of √2 less worth, and add up the lengths of each grade."""
+    for row in range(len(in_core)):
+        for at in range(indptr[row], indptr[row + 1]):
+            chance, length = values[at] * likeliest[features[at]], lengths[features[at]]
+            exponent = int(np.float64((chance / max(length, 1.0)) ** 2).view(np.int64) >> 52)  # no logarithm
+            grade = min(max(1022 - exponent, 0), _GRADES - 1)
+            # A hub's own feature is always scanned: all of those together cost one pass over the arcs.
+            if (in_core[row] and values[at] == 1) or (chance > _LIKELY_STEP and length <= _SHORT_ROW):
+                grade = 0
+            grades[at] = grade
+            costs[grade] += length
 
 
 @kernel
