@@ -84,7 +84,7 @@ class Database:
         enrichment = result.enrichment()
         writable_origin(enrichment.graph)
         with claimed(self.connection, name) as claim:
-            return write.write(claim, enrichment, checked)
+            return write.write([write.Request(claim, enrichment, checked)])[0]
 
     def query(self, helper: str, /, **arguments: Any) -> pd.DataFrame:
         """Run a helper query, such as `query("nearest", name="routes", node="JFK")`."""

@@ -1,5 +1,6 @@
 """The graph that every method reads."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -140,6 +141,12 @@ class Graph:
                 f"Its keys look like {examples(self.keys[:3].tolist())}."
             )
         return rows
+
+
+def spelled_integer(text: str) -> int | None:
+    """Return the integer key that text, as from a command line, may stand for."""
+    spelled = re.fullmatch(r"-?[0-9]{1,19}", text) and -(2**63) <= int(text) < 2**63
+    return int(text) if spelled else None
 
 
 def key_index(keys: Any) -> pd.Index:

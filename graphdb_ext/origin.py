@@ -1,8 +1,12 @@
 """Where a pulled graph came from, so that results can find their way back."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from graphdb_ext.arrays import Array, IntArray
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # reading the catalogue needs no SciPy
+    from graphdb_ext.arrays import Array, IntArray
 
 
 @dataclass(frozen=True)

@@ -55,20 +55,21 @@ def values(cypher, name):
 class Echo:
     """A result whose values show where they belong: a node gets `scale` times its integer key."""
 
-    def __init__(self, graph, scale=1.0, width=0, local=False):
+    def __init__(self, graph, scale=1.0, width=0, local=False, rows=None):
         self.graph, self.scale, self.width, self.local = graph, scale, width, local
+        self.rows = np.arange(len(graph)) if rows is None else np.asarray(rows)
         self.summary = Summary("echo")
 
     def enrichment(self):
         own = self.graph.keys.to_numpy() * self.scale
-        fields = {"value": Column(own)}
+        fields = {"value": Column(own[self.rows])}
         if self.width:
-            fields["vector"] = Column(own[:, None] + np.arange(self.width))
+            fields["vector"] = Column(own[self.rows, None] + np.arange(self.width))
         return Enrichment(
             "echo",
             self.graph,
             self.summary,
-            np.arange(len(own)),
+            self.rows,
             fields,
             lambda starts, ends: {"value": Column(own[starts] * 1e6 + own[ends])},
             local=self.local,

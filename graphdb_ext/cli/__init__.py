@@ -1,5 +1,6 @@
 """The command `graphdb-ext`."""
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import click
 from graphdb_ext.errors import Error, suggestion
 
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 # Each command's module, and its line in --help. Only the command that runs is imported.
 COMMANDS = {
@@ -89,4 +91,8 @@ def main() -> None:
     """The entry point."""
     # A scheduler's stop is treated like Ctrl-C, so that claims are given back.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    # Nearly all objects are the libraries' own and stay, so looking for cycles early or at exit is wasted.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from graphdb_ext.database import Database
+    from graphdb_ext.db.connection import Connection
 
 env_file_option = click.option(
     "--env-file", metavar="FILE", help="KEY=value lines with NEO4J_URI and the credentials."
@@ -26,10 +27,16 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def connected(env_file: str | None) -> Iterator["Database"]:
     """Connect as the environment and the file say, and show progress within the block."""
     from graphdb_ext.database import Database
+
+    with opened(env_file) as connection, progress_bars():
+        yield Database(connection)
+
+
+def opened(env_file: str | None) -> AbstractContextManager["Connection"]:
+    """Return only the connection, which spares a command that just looks something up many imports."""
     from graphdb_ext.db.connection import Connection
 
-    with Database(Connection.open(environment=environment_with(env_file))) as db, progress_bars():
-        yield db
+    return closing(Connection.open(environment=environment_with(env_file)))
 
 
 @contextmanager

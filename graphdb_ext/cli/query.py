@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from graphdb_ext.cli import COMMANDS
-from graphdb_ext.cli.common import connected, echo_json, echo_table, env_file_option, json_option, records
+from graphdb_ext.cli.common import echo_json, echo_table, env_file_option, json_option, opened, records
 from graphdb_ext.db.queries_templates import Helper, helpers
 
 
@@ -34,15 +34,15 @@ def _helper_command(helper: Helper) -> click.Command:
     @env_file_option
     @json_option
     def ask(cypher: bool, env_file: str | None, as_json: bool, **values: Any) -> None:
-        from graphdb_ext.db.queries import query_text
+        from graphdb_ext.db.queries import query_text, run_query
 
         arguments = {name: value for name, value in values.items() if value is not None}
-        with connected(env_file) as db:
+        with opened(env_file) as connection:
             if cypher:
-                click.echo(query_text(db.connection, helper.name, **arguments))
+                click.echo(query_text(connection, helper.name, **arguments))
             elif as_json:
-                echo_json(records(db.query(helper.name, **arguments)))
+                echo_json(records(run_query(connection, helper.name, **arguments)))
             else:
-                echo_table(db.query(helper.name, **arguments))
+                echo_table(run_query(connection, helper.name, **arguments))
 
     return ask

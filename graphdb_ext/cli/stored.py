@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from graphdb_ext.cli.common import connected, echo, echo_json, env_file_option, json_option
+from graphdb_ext.cli.common import connected, echo, echo_json, env_file_option, json_option, opened
 from graphdb_ext.errors import Error, suggestion
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -46,8 +46,8 @@ def status(names: tuple[str, ...], max_age: float | None, env_file: str | None, 
     """
     from graphdb_ext.db import catalogue
 
-    with connected(env_file) as db:
-        found = {row["name"]: row for row in catalogue.status(db.connection)}
+    with opened(env_file) as connection:
+        found = {row["name"]: row for row in catalogue.status(connection)}
     shown = [found[name] for name in names or found if name in found]
     if as_json:
         echo_json(shown)

@@ -1,9 +1,11 @@
-"""Running edits under a claim: in one transaction if they fit, else in fenced batches."""
+"""Running edits under claims: in one transaction if they fit, else in fenced batches."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from functools import partial
 
 from graphdb_ext.db.batches import in_batches
@@ -19,6 +21,7 @@ _RELATIONSHIP_WEIGHT = 3
 # while another client does that, a batch of relationships is a small share of them, and at least this many.
 _SHARE_BESIDE_OTHERS = 1 / 2000
 _FEWEST_BESIDE_OTHERS = 40
+_SECONDS_BETWEEN_LOOKS = 0.1
 _COUNTS = """
 CALL () { MATCH (n) RETURN count(n) AS nodes }
 CALL () { MATCH ()-[r]->() RETURN count(r) AS relationships }
@@ -33,84 +36,117 @@ class OtherWriters:
         self._connection = connection
         self._counts = connection.read(_COUNTS)[0]
         self._seen = False
+        self._next_look = 0.0
         self.turn = threading.Lock()
 
-    def seen(self, by_nodes_alone: bool = False) -> bool:
-        """Tell whether the counts ever changed. While we change links, only the nodes' can tell."""
+    def look(self, by_nodes_alone: bool = False) -> None:
+        """Compare the counts with the last ones. While we change links, only the nodes' can tell."""
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         if not self._seen:
             before, self._counts = self._counts, self._connection.read(_COUNTS)[0]
             self._seen |= (
                 before["nodes"] != self._counts["nodes"] if by_nodes_alone else before != self._counts
             )
+
+    def overlook(self, edits: Sequence[Edit]) -> None:
+        """Take in what our own edits have just done to the counts."""
+        if any(edit.kind == "links" for edit in edits):
+            self.look(by_nodes_alone=True)
+
+    def seen(self, by_nodes_alone: bool) -> bool:
+        """Tell whether the counts ever changed."""
+        if time.monotonic() >= self._next_look:
+            self.look(by_nodes_alone)
         return self._seen
 
 
-def apply_edits(
-    claim: Claim,
-    others: OtherWriters,
-    edits: Sequence[Edit],
-    batch_size: int,
-    finish: Callable[[Transaction, Counter[str]], None],
-    timings: dict[str, float],
-) -> Counter[str]:
-    """Apply the edits in order, then `finish`, and count the written, unchanged, skipped and removed."""
-    edits = [edit for edit in edits if edit.count]
+@dataclass(frozen=True, eq=False)
+class Change:
+    """The change of one enrichment. `finish` runs in its last transaction, and is given the tally.
 
-    def at_once(tx: Transaction) -> Counter[str]:
+    `tally` counts what was written, unchanged, skipped and removed.
+    """
+
+    claim: Claim
+    finish: Callable[[Transaction, Counter[str]], None]
+    timings: dict[str, float]
+    tally: Counter[str] = field(default_factory=Counter)
+
+
+def apply_at_once(change: Change, edits: Sequence[Edit], batch_size: int, others: OtherWriters) -> bool:
+    """Make the change in one transaction, and tell whether it fitted."""
+
+    def work(tx: Transaction) -> Counter[str]:
         tally = Counter[str]()
         for edit in edits:
-            tally.update(_tally(edit, [edit.apply(tx, slice(0, edit.count))]))
-        finish(tx, tally)
+            tally.update(_tally(edit, *edit.apply(tx, slice(0, edit.count))))
+        change.finish(tx, tally)
         return tally
 
     if sum(edit.count * _weight(edit) for edit in edits) <= batch_size:
-        with suppress(BatchTooLargeError), stage("write", timings=timings):
-            return claim.connection.transact(at_once, write=True)
+        with suppress(BatchTooLargeError), stage("write", timings=change.timings):
+            change.tally.update(change.claim.connection.transact(work, write=True))
+            others.overlook(edits)
+            return True
+    return False
 
-    tally = Counter[str]()
+
+def apply_in_batches(
+    changes: Sequence[Change], edits: Sequence[Edit], batch_size: int, others: OtherWriters
+) -> None:
+    """Apply the edits in order, and then finish each change."""
+    by_name = {change.claim.name: change for change in changes}
     for edit in edits:
-        size = max(1, int(batch_size / _weight(edit)))
-        with stage(f"{'clear' if edit.removes else 'write'} {edit.title}", edit.count, timings) as advance:
-            if edit.entity == "node":
-                others.seen()
-                counts = in_batches(edit.count, size, partial(_batch, claim, edit, 0), advance)
+        concerned = [by_name[name] for name in edit.names]
+        claims, size = [change.claim for change in concerned], max(1, int(batch_size / _weight(edit)))
+        title, timings = f"{'clear' if edit.removes else 'write'} {edit.kind}", dict[str, float]()
+        with stage(title, edit.count, timings) as advance:
+            others.look()
+            if edit.kind == "nodes":
+                counts = in_batches(edit.count, size, partial(_batch, claims, edit, 0), advance)
             else:
-                parts = in_batches(edit.count, size, partial(_with_care, claim, edit, others), advance)
+                parts = in_batches(edit.count, size, partial(_with_care, claims, edit, others), advance)
                 counts = [count for part in parts for count in part]
-        if edit.title == "links":
-            others.seen(by_nodes_alone=True)  # takes in our own change of the count
-        tally.update(_tally(edit, counts))
-    claim.connection.transact(lambda tx: finish(tx, tally), write=True)
-    return tally
+        others.overlook([edit])
+        found, *changed = map(sum, zip(*counts, strict=True))
+        for change, own in zip(concerned, changed, strict=True):
+            change.tally.update(_tally(edit, found, own))
+            change.timings[title] = change.timings.get(title, 0) + timings[title]
+    for change in changes:
+        change.claim.connection.transact(partial(_finish, change), write=True)
 
 
-def _with_care(claim: Claim, edit: Edit, others: OtherWriters, part: slice) -> list[tuple[int, int]]:
+def _finish(change: Change, tx: Transaction) -> None:
+    change.finish(tx, change.tally)
+
+
+def _with_care(claims: Sequence[Claim], edit: Edit, others: OtherWriters, part: slice) -> list[list[int]]:
     """Apply a slice of relationships: whole if we are alone, or else in small batches, one at a time."""
-    count, links = part.stop - part.start, edit.title == "links"
+    count, links = part.stop - part.start, edit.kind == "links"
     seen = others.seen(by_nodes_alone=links)
     size = max(_FEWEST_BESIDE_OTHERS, int(edit.count * _SHARE_BESIDE_OTHERS)) if seen else count
     # Links lock their ends, so two batches of them would deadlock each other.
     with others.turn if seen or links else nullcontext():
-        return in_batches(count, size, partial(_batch, claim, edit, part.start), threads=1)
+        return in_batches(count, size, partial(_batch, claims, edit, part.start), threads=1)
 
 
-def _batch(claim: Claim, edit: Edit, offset: int, part: slice) -> tuple[int, int]:
-    def work(tx: Transaction) -> tuple[int, int]:
-        found, changed = edit.apply(tx, slice(offset + part.start, offset + part.stop))
-        if changed:
-            claim.fence(tx, "SET c.state = 'unfinished'")
-        return found, changed
+def _batch(claims: Sequence[Claim], edit: Edit, offset: int, part: slice) -> list[int]:
+    def work(tx: Transaction) -> list[int]:
+        counts = edit.apply(tx, slice(offset + part.start, offset + part.stop))
+        for claim, changed in zip(claims, counts[1:], strict=True):
+            if changed:
+                claim.fence(tx, "SET c.state = 'unfinished'")
+        return counts
 
-    return claim.connection.transact(work, write=True)
+    return claims[0].connection.transact(work, write=True)
 
 
 def _weight(edit: Edit) -> float:
-    return max(_RELATIONSHIP_WEIGHT if edit.entity == "relationship" else 1, edit.width / _VALUES_AN_ENTITY)
+    return max(1 if edit.kind == "nodes" else _RELATIONSHIP_WEIGHT, edit.width / _VALUES_AN_ENTITY)
 
 
-def _tally(edit: Edit, counts: Sequence[tuple[int, int]]) -> dict[str, int]:
-    found, changed = map(sum, zip(*counts, strict=True))
+def _tally(edit: Edit, found: int, changed: int) -> dict[str, int]:
     if edit.removes:
-        return {f"{edit.title}_removed": changed}
+        return {f"{edit.kind}_removed": changed}
     outcomes = {"written": changed, "unchanged": found - changed, "skipped": edit.count - found}
-    return {f"{edit.title}_{outcome}": count for outcome, count in outcomes.items()}
+    return {f"{edit.kind}_{outcome}": count for outcome, count in outcomes.items()}

@@ -1,8 +1,8 @@
 """The statements that change nodes and relationships. Each takes a slice, and is safe to replay."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -11,134 +11,98 @@ from graphdb_ext.db.batches import Entity, seek, unpack_ids
 from graphdb_ext.db.connection import Transaction, rows
 from graphdb_ext.db.names import LINK_PROPERTY, marker, quote
 from graphdb_ext.db.scopes import label_position, stored_key
+from graphdb_ext.db.values import Share, Values, assignment
 from graphdb_ext.origin import Origin
-from graphdb_ext.results import Column
+
+Kind: TypeAlias = Literal["nodes", "relationships", "links"]
 
 
 @dataclass(frozen=True)
 class Edit:
-    """One kind of change to `count` entities.
+    """One kind of change to `count` entities, for the enrichments `names`.
 
-    `apply` returns how many of a slice it found, and how many of those it changed. `width` is the number of
-    values that an entity takes. Where `removes`, an entity that is not found is no loss.
+    `apply` returns how many of a slice it found, then how many of those it changed for each name. `width` is
+    the number of values that an entity takes. Where `removes`, an entity that is not found is no loss.
     """
 
-    title: str
-    entity: Entity
+    names: tuple[str, ...]
+    kind: Kind
     count: int
-    apply: Callable[[Transaction, slice], tuple[int, int]]
+    apply: Callable[[Transaction, slice], list[int]]
     width: float = 1
     removes: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Values:
-    """What entities should hold: `columns` by property, and none of the properties `dropped`.
-
-    With `compare`, an entity that already holds all that is left alone.
-    """
-
-    columns: Mapping[str, Column]
-    dropped: Sequence[str]
-    compare: bool
-
-    @property
-    def width(self) -> float:
-        """The mean number of values that an entity takes."""
-        return sum(column.values.size / max(_length(column), 1) for column in self.columns.values())
-
-    def assignment(self, at: IntArray, marked_by: str | None) -> tuple[str, dict[str, Any]]:
-        """Return the Cypher that gives `e` the entries `at`, and its parameters."""
-        sets, differences, parameters = [], [], {}
-        if marked_by is not None:
-            sets, differences = [f"e.{quote(marked_by)} = true"], [f"e.{quote(marked_by)} IS NULL"]
-        absent = list(self.dropped)
-        for number, (name, column) in enumerate(self.columns.items()):
-            if column.present is not None and not column.present[at].any():
-                absent += [name] if self.compare else []
-                continue
-            old, new = f"e.{quote(name)}", f"$value{number}[gdx_i]"
-            parameters[f"value{number}"] = _entries(column, at)
-            sets.append(f"{old} = {new}")
-            differences.append(f"NOT coalesce({old} = {new}, {old} IS NULL AND {new} IS NULL)")
-        sets += [f"e.{quote(name)} = null" for name in absent]
-        differences += [f"e.{quote(name)} IS NOT NULL" for name in absent]
-        if not self.compare:
-            return f"SET {', '.join(sets)}\nRETURN count(*) AS found, count(*) AS changed", parameters
-        return (
-            f"WITH e, gdx_i, CASE WHEN {' OR '.join(differences)} THEN [1] END AS differs\n"
-            f"FOREACH (once IN differs | SET {', '.join(sets)})\n"
-            "RETURN count(*) AS found, count(differs) AS changed"
-        ), parameters
-
-
-def set_on_nodes(name: str, origin: Origin, graph_rows: IntArray, values: Values) -> Edit:
-    """Write `values` to the nodes at `graph_rows`, where the element id still belongs to the same key."""
+def set_on_nodes(origin: Origin, graph_rows: IntArray, shares: Sequence[Share]) -> Edit:
+    """Write to the nodes at `graph_rows`, where the element id still belongs to the same key."""
     # Nodes with the same fields go together, so that most batches leave the rare fields out.
-    masks = [column.present for column in values.columns.values() if column.present is not None]
+    masks = [mask for share in shares for mask in share.masks()]
     order = np.lexsort([_store_order(origin.node_ids[graph_rows]), *masks])
 
-    def apply(tx: Transaction, part: slice) -> tuple[int, int]:
+    def apply(tx: Transaction, part: slice) -> list[int]:
         at = order[part]
         check, keys = _is_same_node(origin, "e", "node", graph_rows[at])
-        assignment, parameters = values.assignment(at, marker(name))
-        query = f"{seek('node', 'e')}WITH e, gdx_i WHERE {check}\n{assignment}"
+        clauses, parameters = assignment(shares, at)
+        query = f"{seek('node', 'e')}WITH e, gdx_i WHERE {check}\n{clauses}"
         return _counts(tx, query, gdx_ids=unpack_ids(origin.node_ids[graph_rows[at]]), **keys, **parameters)
 
-    return Edit("nodes", "node", len(order), apply, values.width)
+    return _setting("nodes", shares, apply)
 
 
-def set_on_relationships(name: str, origin: Origin, chosen: IntArray, values: Values) -> Edit:
-    """Write `values` to the origin's `chosen` relationships, where the id has the same type and ends."""
+def set_on_relationships(origin: Origin, chosen: IntArray, shares: Sequence[Share]) -> Edit:
+    """Write to the origin's `chosen` relationships, where the id has the same type and ends."""
     order = np.argsort(_store_order(origin.relationship_ids[chosen]))
     types = origin.scope.types
 
-    def apply(tx: Transaction, part: slice) -> tuple[int, int]:
+    def apply(tx: Transaction, part: slice) -> list[int]:
         at = order[part]
         these = chosen[at]
         start, start_keys = _is_same_node(origin, "a", "start", origin.starts[these])
         end, end_keys = _is_same_node(origin, "b", "end", origin.ends[these])
-        assignment, parameters = values.assignment(at, marker(name))
+        clauses, parameters = assignment(shares, at)
         query = (
             f"{seek('relationship', 'e')}WITH e, gdx_i, startNode(e) AS a, endNode(e) AS b\n"
-            f"WHERE type(e) = $types[$type[gdx_i]] AND {start} AND {end}\n{assignment}"
+            f"WHERE type(e) = $types[$type[gdx_i]] AND {start} AND {end}\n{clauses}"
         )
         ids, positions = unpack_ids(origin.relationship_ids[these]), origin.relationship_types[these].tolist()
         return _counts(
             tx, query, gdx_ids=ids, types=types, type=positions, **start_keys, **end_keys, **parameters
         )
 
-    return Edit("relationships", "relationship", len(order), apply, values.width)
+    return _setting("relationships", shares, apply)
 
 
-def merge_links(
-    name: str, origin: Origin, link_type: str, sources: IntArray, targets: IntArray, values: Values
-) -> Edit:
+def merge_links(origin: Origin, link_type: str, sources: IntArray, targets: IntArray, values: Values) -> Edit:
     """Make sure that a relationship of the product's own joins each pair, and holds `values`."""
+    shares = [Share(values, np.arange(len(sources)))]
 
-    def apply(tx: Transaction, part: slice) -> tuple[int, int]:
+    def apply(tx: Transaction, part: slice) -> list[int]:
         start, start_keys = _is_same_node(origin, "a", "start", sources[part])
         end, end_keys = _is_same_node(origin, "b", "end", targets[part])
-        assignment, parameters = values.assignment(np.arange(part.start, part.stop), None)
+        clauses, parameters = assignment(shares, np.arange(part.start, part.stop), marked=False)
         query = (
             f"{seek('node', 'a')}WITH a, gdx_i WHERE {start}\n"
             f"MATCH (b) WHERE elementId(b) = $targets[gdx_i]\nWITH a, b, gdx_i WHERE {end}\n"
-            f"MERGE (a)-[e:{quote(link_type)} {{{LINK_PROPERTY}: $name}}]->(b)\n{assignment}"
+            f"MERGE (a)-[e:{quote(link_type)} {{{LINK_PROPERTY}: $name}}]->(b)\n{clauses}"
         )
         ids, ends = unpack_ids(origin.node_ids[sources[part]]), unpack_ids(origin.node_ids[targets[part]])
         return _counts(
-            tx, query, gdx_ids=ids, targets=ends, name=name, **start_keys, **end_keys, **parameters
+            tx, query, gdx_ids=ids, targets=ends, name=values.name, **start_keys, **end_keys, **parameters
         )
 
-    return Edit("links", "relationship", len(sources), apply, values.width)
+    return _setting("links", shares, apply)
+
+
+def _setting(kind: Kind, shares: Sequence[Share], apply: Callable[[Transaction, slice], list[int]]) -> Edit:
+    names, width = tuple(share.values.name for share in shares), sum(share.values.width for share in shares)
+    return Edit(names, kind, len(shares[0].entries), apply, width)
 
 
 def clear(name: str, entity: Entity, ids: Array, properties: Sequence[str]) -> Edit:
     """Remove the enrichment's `properties` from those of `ids` that carry its marker."""
     removed = ", ".join(f"e.{quote(one)}" for one in dict.fromkeys([*properties, marker(name)]))
-    return _removal(
-        f"{entity}s", entity, ids, f"e.{quote(marker(name))} IS NOT NULL", f"REMOVE {removed}", name
-    )
+    kind: Kind = "nodes" if entity == "node" else "relationships"
+    return _removal(kind, entity, ids, f"e.{quote(marker(name))} IS NOT NULL", f"REMOVE {removed}", name)
 
 
 def delete_links(name: str, ids: Array) -> Edit:
@@ -146,17 +110,17 @@ def delete_links(name: str, ids: Array) -> Edit:
     return _removal("links", "relationship", ids, f"e.{LINK_PROPERTY} = $name", "DELETE e", name)
 
 
-def _removal(title: str, entity: Entity, ids: Array, ours: str, clause: str, name: str) -> Edit:
+def _removal(kind: Kind, entity: Entity, ids: Array, ours: str, clause: str, name: str) -> Edit:
     ordered = ids[np.argsort(_store_order(ids))]
     query = (
         f"{seek(entity, 'e')}WITH e WHERE CASE WHEN {ours} THEN true END\n"
         f"{clause}\nRETURN count(*) AS found, count(*) AS changed"
     )
 
-    def apply(tx: Transaction, part: slice) -> tuple[int, int]:
+    def apply(tx: Transaction, part: slice) -> list[int]:
         return _counts(tx, query, gdx_ids=unpack_ids(ordered[part]), name=name)
 
-    return Edit(title, entity, len(ids), apply, removes=True)
+    return Edit((name,), kind, len(ids), apply, removes=True)
 
 
 def _is_same_node(origin: Origin, node: str, role: str, graph_rows: IntArray) -> tuple[str, dict[str, Any]]:
@@ -183,22 +147,5 @@ def _store_order(ids: Array) -> IntArray:
     return numbers
 
 
-def _counts(tx: Transaction, query: str, /, **parameters: Any) -> tuple[int, int]:
-    row = rows(tx, query, **parameters)[0]
-    return row["found"], row["changed"]
-
-
-def _length(column: Column) -> int:
-    return len(column.values) if column.offsets is None else len(column.offsets) - 1
-
-
-def _entries(column: Column, at: IntArray) -> list[Any]:
-    if column.offsets is None:
-        entries = column.values[at].tolist()
-    else:
-        spans = zip(column.offsets[at].tolist(), column.offsets[at + 1].tolist(), strict=True)
-        entries = [column.values[start:stop].tolist() for start, stop in spans]
-    if column.present is not None:
-        for position in np.flatnonzero(~column.present[at]).tolist():
-            entries[position] = None
-    return entries
+def _counts(tx: Transaction, query: str, /, **parameters: Any) -> list[int]:
+    return list(rows(tx, query, **parameters)[0].values())

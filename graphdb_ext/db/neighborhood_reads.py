@@ -13,6 +13,7 @@ from graphdb_ext.db.projection import Projection, database_names, project
 from graphdb_ext.db.scopes import any_of, label_position, stored_key
 from graphdb_ext.db.selection import Selection
 from graphdb_ext.errors import InputError
+from graphdb_ext.graph import spelled_integer
 
 _BATCH = 5_000
 # LIMIT cannot vary by row, so a count stops at the first of these that is enough, or at the batch's largest.
@@ -73,9 +74,8 @@ def read_seeds(connection: Connection, projection: Projection, keys: Sequence[Ke
     for label, name in zip(scope.labels, scope.key_properties, strict=True):
         prefix = f"{label}:" if scope.qualified else ""
         texts = [key.removeprefix(prefix) for key in keys if isinstance(key, str) and key.startswith(prefix)]
-        numbers = [key for key in keys if isinstance(key, int) and not prefix]
-        numbers += [int(text) for text in texts if text.removeprefix("-").isdecimal() and len(text) <= 20]
-        values = [*texts, *(number for number in numbers if -(2**63) <= number < 2**63)]
+        spellings = [*texts, *(str(key) for key in keys if isinstance(key, int) and not prefix)]
+        values = [*texts, *(number for number in map(spelled_integer, spellings) if number is not None)]
         match = f"(n:{quote(label)}) WHERE n.{quote(name)}" if name else "(n) WHERE elementId(n)"
         query = f"MATCH {match} IN $gdx_keys\nWITH n WHERE {_selected(projection)}\n"
         query += collected(_identity(projection))

@@ -1,6 +1,6 @@
 """From an enrichment and what is stored to the edits between them. Planning only reads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -13,9 +13,10 @@ from graphdb_ext.db.applying import BATCH_SIZE
 from graphdb_ext.db.batches import Entity, pack_ids, unpack_ids
 from graphdb_ext.db.catalogue import Entry
 from graphdb_ext.db.connection import Connection
-from graphdb_ext.db.edits import Edit, Values
+from graphdb_ext.db.edits import Edit
 from graphdb_ext.db.names import check_name, marker, property_name
 from graphdb_ext.db.projection import database_names
+from graphdb_ext.db.values import Values, shared_out
 from graphdb_ext.errors import AccuracyError, ConflictError, InputError
 from graphdb_ext.graph import Graph
 from graphdb_ext.origin import Origin
@@ -51,10 +52,46 @@ class WriteOptions:
 
 @dataclass(frozen=True)
 class Plan:
-    """The edits of one write, and the names that the enrichment owns after them."""
+    """One write: values for the origin's entities, the edits that follow, and the names owned after it."""
 
-    edits: list[Edit]
+    name: str
+    origin: Origin
+    nodes: tuple[IntArray, Values]
+    relationships: tuple[IntArray, Values]
+    later: list[Edit]
     owned: dict[str, list[str]]
+
+    @property
+    def entities(self) -> int:
+        """How many nodes and relationships get values."""
+        return len(self.nodes[0]) + len(self.relationships[0])
+
+
+def edits_of(plans: Sequence[Plan]) -> list[Edit]:
+    """Return the edits for plans of one origin. Each entity is visited once, which is most of the cost."""
+    origin = plans[0].origin
+    # Relationships are found again through their marked start nodes: those are marked first and cleared last.
+    return [
+        *(edits.set_on_nodes(origin, *group) for group in shared_out([plan.nodes for plan in plans])),
+        *(
+            edits.set_on_relationships(origin, *group)
+            for group in shared_out([plan.relationships for plan in plans])
+        ),
+        *(edit for plan in plans for edit in plan.later if edit.count),
+    ]
+
+
+def refuse_shared_properties(plans: Sequence[Plan]) -> None:
+    """Raise `ConflictError` if two plans name one property, as `a` with `b_c` and `a_b` with `c` do."""
+    for part in "node_properties", "relationship_properties":
+        owners: dict[str, str] = {}
+        for plan in plans:
+            for name in plan.owned[part]:
+                if owners.setdefault(name, plan.name) != plan.name:
+                    raise ConflictError(
+                        f"{owners[name]!r} and {plan.name!r} would both write the property {name!r}, "
+                        "so nothing was written. Rename one of them."
+                    )
 
 
 def writable_origin(graph: Graph) -> Origin:
@@ -98,7 +135,7 @@ def plan_write(connection: Connection, entry: Entry, enrichment: Enrichment, opt
         stale = marked[~holdings.among(marked, ids)]
         dropped = [one for one in before if one not in now]
         cleared = edits.clear(name, entity, stale, before + (now if options.adopt else []))
-        return Values(columns, dropped, compare=options.adopt or bool(ours.any())), cleared
+        return Values(name, columns, dropped, compare=options.adopt or bool(ours.any())), cleared
 
     node_ids = origin.node_ids[enrichment.rows]
     old_nodes = holdings.marked_nodes(connection, entry) if was_written else pack_ids([])
@@ -121,15 +158,8 @@ def plan_write(connection: Connection, entry: Entry, enrichment: Enrichment, opt
 
     link_edits = _link_edits(connection, entry, enrichment, options, either)
     owned["link_types"] = [options.write_relationship_type] if options.write_relationship_type else []
-    # Relationships are found again through their marked start nodes: those are marked first and cleared last.
-    steps = [
-        edits.set_on_nodes(name, origin, enrichment.rows, node_values),
-        edits.set_on_relationships(name, origin, chosen, relationship_values),
-        *link_edits,
-        cleared,
-        cleared_nodes,
-    ]
-    return Plan(steps, owned)
+    later = [*link_edits, cleared, cleared_nodes]
+    return Plan(name, origin, (enrichment.rows, node_values), (chosen, relationship_values), later, owned)
 
 
 def _refuse_great_loss(entry: Entry, count: int, leaving: int) -> None:
@@ -185,10 +215,10 @@ def _link_edits(
         for link, kind, source, end in zip(made["id"], made["type"], made["source"], made["end"], strict=True)
         if kind != link_type or (source, end) not in wanted
     ]
-    values = Values(_finite(links.fields), [], compare=True)
+    values = Values(entry.name, _finite(links.fields), [], compare=True)
     return [
         edits.delete_links(entry.name, pack_ids(stale)),
-        edits.merge_links(entry.name, origin, link_type, links.sources, links.targets, values),
+        edits.merge_links(origin, link_type, links.sources, links.targets, values),
     ]
 
 

@@ -1,21 +1,22 @@
-"""Storing an enrichment, and removing it."""
+"""Storing enrichments, and removing them."""
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from graphdb_ext.db import edits, holdings
-from graphdb_ext.db.applying import BATCH_SIZE, OtherWriters, apply_edits
+from graphdb_ext.db.applying import BATCH_SIZE, Change, OtherWriters, apply_at_once, apply_in_batches
 from graphdb_ext.db.batches import pack_ids, streamed, unpack_ids
 from graphdb_ext.db.catalogue import FORMAT, Entry
 from graphdb_ext.db.claim import APPEND_RUNS, Claim
 from graphdb_ext.db.connection import Transaction
 from graphdb_ext.db.indexes import Index, await_index, create_index, drop_indexes, indexes_to_own
 from graphdb_ext.db.names import LINK_PROPERTY, marker, property_name, quote
-from graphdb_ext.db.plan import WriteOptions, plan_write, writable_origin
+from graphdb_ext.db.plan import WriteOptions, edits_of, plan_write, refuse_shared_properties, writable_origin
 from graphdb_ext.db.scopes import any_of
 from graphdb_ext.errors import ConflictError
 from graphdb_ext.origin import Scope
@@ -24,39 +25,81 @@ from graphdb_ext.results import Enrichment
 from graphdb_ext.summary import Summary, plain
 
 
-def write(claim: Claim, enrichment: Enrichment, options: WriteOptions) -> Summary:
-    """Make the claimed enrichment hold exactly `enrichment`."""
-    connection, entry, timings = claim.connection, claim.entry(), dict[str, float]()
-    origin, others = writable_origin(enrichment.graph), OtherWriters(connection)
-    stored_method = entry.values.get("method", enrichment.method)
-    if stored_method != enrichment.method and not options.force:
-        raise ConflictError(
-            f"{claim.name!r} holds a result of {stored_method}, not of {enrichment.method}, "
-            "so nothing was changed. "
-            "Choose another name, clean this one first, or write with `force`."
-        )
-    with stage("compare with the database", timings=timings):
-        plan = plan_write(connection, entry, enrichment, options)
-        wanted = wanted_indexes(claim.name, origin.scope, enrichment.indexed, enrichment.local)
-        indexes = indexes_to_own(connection, wanted if options.indexes else [])
-    owned = plan.owned | {"types": list(origin.scope.types), "indexes": [index.name() for index in indexes]}
-    if enrichment.local:
-        owned["member_ids"] = unpack_ids(origin.node_ids[enrichment.rows])
+class Request(NamedTuple):
+    """An enrichment to store under a claim."""
 
-    # Own the old and the new before touching either, so that the run after a crash can find both.
-    both: dict[str, Any] = {
-        part: list(dict.fromkeys(entry.listed(part) + new)) for part, new in owned.items()
-    }
-    claim.update(
-        "SET c += $both", both=both | {"local": enrichment.local and entry.values.get("local", True)}
-    )
-    new_indexes = [index for index, exists in indexes.items() if not exists]
-    for index in new_indexes:
+    claim: Claim
+    enrichment: Enrichment
+    options: WriteOptions
+
+
+def write(requests: Sequence[Request]) -> list[Summary]:
+    """Make each claimed enrichment hold exactly its request. All are checked before any is changed."""
+    connection = requests[0].claim.connection
+    others = OtherWriters(connection)
+    writes = [_Write(*request) for request in requests]
+    refuse_shared_properties([one.plan for one in writes])
+    for one in writes:
+        one.own()
+    # All at one time, because the server forgets its query plans at each change of the schema.
+    for index in dict.fromkeys(index for one in writes for index in one.new_indexes):
         create_index(connection, index)
-    drop_indexes(connection, claim.name, set(both["indexes"]) - set(owned["indexes"]))
+    for one in writes:
+        drop_indexes(connection, one.claim.name, one.old_indexes)
 
-    def finish(tx: Transaction, tally: Counter[str]) -> None:
-        if len(enrichment.rows) and tally["nodes_skipped"] == len(enrichment.rows):
+    # Large results on one graph share their batches. Clusters would split those into many small groups.
+    groups: dict[object, list[_Write]] = {}
+    for one in writes:
+        size = one.options.batch_size
+        if one.plan.entities > size or not apply_at_once(one.change, edits_of([one.plan]), size, others):
+            groups.setdefault(one if one.enrichment.local else one.plan.origin, []).append(one)
+    for group in groups.values():
+        changes, plans = [one.change for one in group], [one.plan for one in group]
+        apply_in_batches(changes, edits_of(plans), min(one.options.batch_size for one in group), others)
+
+    for one in writes:
+        with stage("build indexes", timings=one.change.timings):
+            for index in one.new_indexes:
+                await_index(connection, index)
+    return [_summary("write", one.change, asdict(one.options)) for one in writes]
+
+
+class _Write:
+    """One enrichment on its way into the database. Making it only reads."""
+
+    def __init__(self, claim: Claim, enrichment: Enrichment, options: WriteOptions) -> None:
+        self.claim, self.enrichment, self.options = claim, enrichment, options
+        self.entry, self.change = claim.entry(), Change(claim, self._finish, {})
+        origin = writable_origin(enrichment.graph)
+        stored_method = self.entry.values.get("method", enrichment.method)
+        if stored_method != enrichment.method and not options.force:
+            raise ConflictError(
+                f"{claim.name!r} holds a result of {stored_method}, not of {enrichment.method}, "
+                "so nothing was changed. Choose another name, clean this one first, or write with `force`."
+            )
+        with stage("compare with the database", timings=self.change.timings):
+            self.plan = plan_write(claim.connection, self.entry, enrichment, options)
+            wanted = wanted_indexes(claim.name, origin.scope, enrichment.indexed, enrichment.local)
+            indexes = indexes_to_own(claim.connection, wanted if options.indexes else [])
+        self.new_indexes = [index for index, exists in indexes.items() if not exists]
+        self.old_indexes = set(self.entry.listed("indexes")) - {index.name() for index in indexes}
+        self._owned = self.plan.owned | {
+            "types": list(origin.scope.types),
+            "indexes": [index.name() for index in indexes],
+        }
+        if enrichment.local:
+            self._owned["member_ids"] = unpack_ids(origin.node_ids[enrichment.rows])
+
+    def own(self) -> None:
+        """Own the old and the new before touching either, so that the run after a crash can find both."""
+        both: dict[str, Any] = {
+            part: list(dict.fromkeys(self.entry.listed(part) + new)) for part, new in self._owned.items()
+        }
+        local = self.enrichment.local and self.entry.values.get("local", True)
+        self.claim.update("SET c += $both", both=both | {"local": local})
+
+    def _finish(self, tx: Transaction, tally: Counter[str]) -> None:
+        if len(self.enrichment.rows) and tally["nodes_skipped"] == len(self.enrichment.rows):
             raise ConflictError(
                 "None of the pulled nodes is in this database any more. Pull again, "
                 "from the database to write to."
@@ -66,34 +109,29 @@ def write(claim: Claim, enrichment: Enrichment, options: WriteOptions) -> Summar
             f"{entity}_count": tally[f"{entity}s_written"] + tally[f"{entity}s_unchanged"]
             for entity in ("node", "relationship")
         }
-        claim.fence(
+        self.claim.fence(
             tx,
             "WITH c, c.owner AS owner, c.lease_until AS lease, c.runs AS runs, "
             "CASE WHEN $changed = 0 AND c.state = 'ready' THEN c.written_at ELSE datetime() END AS written "
             "SET c = $entry, c.owner = owner, c.lease_until = lease, c.runs = runs, c.written_at = written, "
             f"c.checked_at = datetime() SET {APPEND_RUNS}",
-            entry=_description(claim.name, enrichment) | owned | counts,
+            entry=_description(self.claim.name, self.enrichment) | self._owned | counts,
             changed=changed,
-            runs=[claim.run_record("written" if changed else "unchanged", **+tally)],
+            runs=[self.claim.run_record("written" if changed else "unchanged", **+tally)],
         )
-
-    tally = apply_edits(claim, others, plan.edits, options.batch_size, finish, timings)
-    with stage("build indexes", timings=timings):
-        for index in new_indexes:
-            await_index(connection, index)
-    return _summary("write", tally, {"name": claim.name, **asdict(options)}, timings)
 
 
 def clean(claim: Claim) -> Summary:
     """Remove all that the claimed enrichment owns."""
-    entry, others, timings = claim.entry(), OtherWriters(claim.connection), dict[str, float]()
-    with stage("find the values", timings=timings):
+    entry, others = claim.entry(), OtherWriters(claim.connection)
+    change = Change(claim, lambda tx, _: claim.fence(tx, "SET c.state = 'empty'"), {})
+    with stage("find the values", timings=change.timings):
         steps = _removals(claim, entry) if entry.listed("node_properties") else []
-    tally = apply_edits(
-        claim, others, steps, BATCH_SIZE, lambda tx, _: claim.fence(tx, "SET c.state = 'empty'"), timings
-    )
+    steps = [edit for edit in steps if edit.count]
+    if not apply_at_once(change, steps, BATCH_SIZE, others):
+        apply_in_batches([change], steps, BATCH_SIZE, others)
     claim.remove_entry()
-    return _summary("clean", tally, {"name": claim.name}, timings)
+    return _summary("clean", change, {})
 
 
 def wanted_indexes(name: str, scope: Scope, fields: tuple[str, ...], local: bool) -> list[Index]:
@@ -156,13 +194,13 @@ def _description(name: str, enrichment: Enrichment) -> dict[str, Any]:
     }
 
 
-def _summary(step: str, tally: Counter[str], settings: dict[str, Any], timings: dict[str, float]) -> Summary:
-    skipped = {f"{title} deleted or changed since the pull": tally[f"{title}_skipped"] for title in _TITLES}
+def _summary(step: str, change: Change, options: dict[str, Any]) -> Summary:
+    tally, settings = change.tally, {"name": change.claim.name, **options}
+    skipped = {
+        f"{kind} deleted or changed since the pull": tally[f"{kind}_skipped"] for kind in get_args(edits.Kind)
+    }
     usual = (
         ("nodes_written", "nodes_skipped", "relationships_written") if step == "write" else ("nodes_removed",)
     )
     counts = dict.fromkeys(usual, 0) | +tally
-    return Summary(step, counts, settings, timings, left_out=dict(+Counter(skipped)))
-
-
-_TITLES = ("nodes", "relationships", "links")
+    return Summary(step, counts, settings, change.timings, left_out=dict(+Counter(skipped)))

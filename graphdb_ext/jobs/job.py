@@ -102,11 +102,9 @@ def step_options(method: str, given: Mapping[str, Any]) -> dict[str, Option]:
 
 
 def _function(method: str, options: Mapping[str, Any]) -> Callable[..., Any]:
-    seeds = options.get("seeds")
-    several = (
-        method == "cluster" and isinstance(seeds, list) and any(isinstance(seed, list) for seed in seeds)
-    )
-    return getattr(_module(method), "clusters" if several else method)
+    module = _module(method)
+    several = method == "cluster" and module.are_lists(options.get("seeds"))
+    return getattr(module, "clusters" if several else method)
 
 
 def _module(method: str) -> Any:

@@ -8,9 +8,9 @@ from graphdb_ext.database import Database
 from graphdb_ext.db.claim import claimed
 from graphdb_ext.db.plan import writable_origin
 from graphdb_ext.db.pull import pull
-from graphdb_ext.db.write import write
+from graphdb_ext.db.write import Request, write
 from graphdb_ext.errors import Error
-from graphdb_ext.graph import Graph
+from graphdb_ext.graph import Graph, spelled_integer
 from graphdb_ext.jobs.forecast import refuse_if_too_large
 from graphdb_ext.jobs.job import Job, Step
 from graphdb_ext.jobs.workers import on_dask
@@ -42,22 +42,32 @@ def run_job(db: Database, job: Job) -> JobRun:
         claims = {name: stack.enter_context(claimed(db.connection, name)) for name in names}
         if job.resources.scheduler:
             stack.enter_context(on_dask(job.resources.scheduler))
-        graph, results = None, dict[str | None, Any]()
+        graph, results, written = None, dict[str | None, Any](), dict[str | None, Summary]()
+
+        def store(steps: list[Step]) -> None:
+            requests = {
+                step.name: Request(claims[step.name], results[step.name].enrichment(), step.write)
+                for step in steps
+                if step.name
+            }
+            if requests:
+                written.update(zip(requests, write(list(requests.values())), strict=True))
+
         if job.pulls:
             refuse_if_too_large(db, job)
             graph = pull(db.connection, job.selection)
             if claims:
                 writable_origin(graph)
-            for step in job.steps:
-                if not job.is_live(step):
-                    source = results[step.source.prepared] if step.source.prepared else graph
-                    results[step.name] = _computed(step, source)
-        finished = []
-        for step in job.steps:
-            # A live cluster may read vectors that this loop has just written.
-            result = _live(db, job, step) if job.is_live(step) else results[step.name]
-            written = write(claims[step.name], result.enrichment(), step.write) if step.name else None
-            finished.append(Finished(step, result, written))
+            pulled = [step for step in job.steps if not job.is_live(step)]
+            for step in pulled:
+                source = results[step.source.prepared] if step.source.prepared else graph
+                results[step.name] = _computed(step, source)
+            store(pulled)
+        # Last, because a live cluster may read vectors that were just written.
+        for step in filter(job.is_live, job.steps):
+            results[step.name] = _live(db, job, step)
+            store([step])
+    finished = (Finished(step, results[step.name], written.get(step.name)) for step in job.steps)
     return JobRun(None if graph is None else graph.summary, tuple(finished))
 
 
@@ -75,7 +85,8 @@ def _as_integers(seeds: Any) -> Any:
     """Return seeds that came as text, as on a command line, as the integers that they spell."""
     if isinstance(seeds, list):
         return [_as_integers(seed) for seed in seeds]
-    return int(seeds) if isinstance(seeds, str) and seeds.removeprefix("-").isdecimal() else seeds
+    number = spelled_integer(seeds) if isinstance(seeds, str) else None
+    return seeds if number is None else number
 
 
 def _live(db: Database, job: Job, step: Step) -> Any:

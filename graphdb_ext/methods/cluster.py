@@ -144,10 +144,15 @@ def clusters(
     return _in_memory(graph, seeds, settings)
 
 
+def are_lists(seeds: object) -> bool:
+    """Tell whether `seeds` is a list of lists, which asks for several clusters."""
+    return isinstance(seeds, list) and any(isinstance(item, list) for item in seeds)
+
+
 def checked_request(seeds: Any, options: Mapping[str, Any]) -> tuple[list[list[Key]], Settings, bool]:
     """Return a call's lists of seeds, its settings, and whether it is like `clusters`, not `cluster`."""
     seeds = plain(seeds)
-    many = isinstance(seeds, list) and any(isinstance(item, list) for item in seeds)
+    many = are_lists(seeds)
     known = options_of(clusters if many else cluster)
     values = {name: option.default for name, option in known.items()}
     values |= check_options(known, {"seeds": seeds, **options})
@@ -268,8 +273,7 @@ def _joint_summary(each: Sequence[Cluster], rows: IntArray, call: Summary) -> Su
 
 def estimate(nodes: int, arcs: int, attribute_width: int, **options: Any) -> Estimate:
     """Return what `cluster` or `clusters` would need and store, from the graph's counts."""
-    seeds = options.get("seeds") or [None]
-    count = len(seeds) if isinstance(seeds[0], list) else 1
+    count = len(options["seeds"]) if are_lists(options.get("seeds")) else 1
     degree = max(2 * arcs / max(nodes, 1), 1)
     size = options.get("size") or (options.get("volume") or options.get("budget") or _BUDGET) / degree
     reached = min(options.get("mass") or MASS_PER_VOLUME * size * degree, 2 * arcs)
