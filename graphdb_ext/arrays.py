@@ -1,4 +1,4 @@
-"""Names for the array types that pass between layers."""
+"""The array types that pass between layers."""
 
 from typing import Any, TypeAlias
 
@@ -12,3 +12,10 @@ IntArray: TypeAlias = NDArray[np.integer[Any]]
 BoolArray: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = scipy.sparse.csr_array
 Key: TypeAlias = str | int
+
+
+def spans(starts: IntArray, counts: IntArray) -> IntArray:
+    """Return the ranges of `counts` numbers from `starts`, joined."""
+    ends = counts.cumsum()
+    positions = (starts - ends + counts).repeat(counts)
+    return positions + np.arange(len(positions))

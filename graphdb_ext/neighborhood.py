@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from graphdb_ext.arrays import BoolArray, FloatArray, IntArray, Sparse
+from graphdb_ext.arrays import BoolArray, FloatArray, IntArray, Sparse, spans
 from graphdb_ext.graph import Graph
 from graphdb_ext.numerics.diffusion.kernel import Kernel, Table
-from graphdb_ext.numerics.diffusion.patch import Arcs, spans
+from graphdb_ext.numerics.diffusion.patch import Arcs
 
 
 class Neighborhood(ABC):

@@ -1,6 +1,7 @@
 """The command `graphdb-ext`."""
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -93,6 +94,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Nearly all objects are the libraries' own and stay, so looking for cycles early or at exit is wasted.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Idle BLAS threads otherwise spin for 2²⁸ cycles after each product, on cores that have other work.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from graphdb_ext.db.batches import in_batches
+from graphdb_ext.db.census import totals
 from graphdb_ext.db.claim import Claim
 from graphdb_ext.db.connection import BatchTooLargeError, Connection, Transaction
 from graphdb_ext.db.edits import Edit
@@ -22,11 +23,6 @@ _RELATIONSHIP_WEIGHT = 3
 _SHARE_BESIDE_OTHERS = 1 / 2000
 _FEWEST_BESIDE_OTHERS = 40
 _SECONDS_BETWEEN_LOOKS = 0.1
-_COUNTS = """
-CALL () { MATCH (n) RETURN count(n) AS nodes }
-CALL () { MATCH ()-[r]->() RETURN count(r) AS relationships }
-RETURN nodes, relationships
-"""
 
 
 class OtherWriters:
@@ -34,7 +30,7 @@ class OtherWriters:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._counts = connection.read(_COUNTS)[0]
+        self._counts = totals(connection)
         self._seen = False
         self._next_look = 0.0
         self.turn = threading.Lock()
@@ -43,7 +39,7 @@ class OtherWriters:
         """Compare the counts with the last ones. While we change links, only the nodes' can tell."""
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         if not self._seen:
-            before, self._counts = self._counts, self._connection.read(_COUNTS)[0]
+            before, self._counts = self._counts, totals(self._connection)
             self._seen |= (
                 before["nodes"] != self._counts["nodes"] if by_nodes_alone else before != self._counts
             )

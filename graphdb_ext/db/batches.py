@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, TypeAlias, TypeVar
 
-import numpy as np
-
 from graphdb_ext.arrays import Array
 from graphdb_ext.db.connection import BatchTooLargeError, Connection, Transaction
+from graphdb_ext.db.ids import unpack_ids
 from graphdb_ext.progress import Advance
 
 Outcome = TypeVar("Outcome")
@@ -46,16 +45,6 @@ def in_batches(
     with ThreadPoolExecutor(threads) as pool:
         parts = pool.map(lambda start: run(start, min(start + size, count)), range(0, count, size))
         return [outcome for part in parts for outcome in part]
-
-
-def pack_ids(ids: Sequence[str]) -> Array:
-    """Return element ids in their compact form."""
-    return np.array(ids, dtype=np.bytes_)
-
-
-def unpack_ids(ids: Array) -> list[str]:
-    """Return compact element ids as the driver takes them."""
-    return list(map(bytes.decode, ids.tolist()))
 
 
 def seek(entity: Entity, variable: str) -> str:

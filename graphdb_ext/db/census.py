@@ -9,6 +9,12 @@ from graphdb_ext.db.projection import Projection
 from graphdb_ext.db.relationships import count_relationships
 from graphdb_ext.db.scopes import any_of, label_position
 
+_TOTALS = """
+CALL () { MATCH (n) RETURN count(n) AS nodes }
+CALL () { MATCH ()-[r]->() RETURN count(r) AS relationships }
+RETURN nodes, relationships
+"""
+
 
 @dataclass(frozen=True)
 class Census:
@@ -24,6 +30,11 @@ class Census:
         if selection.points:
             return self.nodes * (selection.point_neighbors + 2)
         return self.relationships * (2 if selection.orientation == "UNDIRECTED" else 1)
+
+
+def totals(connection: Connection) -> dict[str, int]:
+    """Return the database's numbers of `nodes` and `relationships`, which the server keeps."""
+    return connection.read(_TOTALS)[0]
 
 
 def upper_bound(connection: Connection, projection: Projection) -> Census:

@@ -162,9 +162,20 @@ class Connection:
 
 def rows(tx: Transaction, query: str, /, **parameters: Any) -> list[dict[str, Any]]:
     """Run a query in `tx` and return its rows. Unlike the driver's `data`, it does not walk through lists."""
-    result = tx.run(query, parameters)
+    result = tx.run(query, {name: _unspelled(value) for name, value in parameters.items()})
     names = result.keys()
     return [dict(zip(names, record, strict=True)) for record in result]
+
+
+class _LongList(list[Any]):
+    """The driver spells out each parameter for its log, even when that is off: more work than sending it."""
+
+    def __repr__(self) -> str:
+        return f"[{len(self)} values]"
+
+
+def _unspelled(value: Any) -> Any:
+    return _LongList(value) if isinstance(value, list) else value
 
 
 def _reason(error: exceptions.Neo4jError) -> str:

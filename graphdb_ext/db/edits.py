@@ -7,8 +7,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from graphdb_ext.arrays import Array, IntArray
-from graphdb_ext.db.batches import Entity, seek, unpack_ids
+from graphdb_ext.db.batches import Entity, seek
 from graphdb_ext.db.connection import Transaction, rows
+from graphdb_ext.db.ids import store_order, unpack_ids
 from graphdb_ext.db.names import LINK_PROPERTY, marker, quote
 from graphdb_ext.db.scopes import label_position, stored_key
 from graphdb_ext.db.values import Share, Values, assignment
@@ -37,7 +38,7 @@ def set_on_nodes(origin: Origin, graph_rows: IntArray, shares: Sequence[Share]) 
     """Write to the nodes at `graph_rows`, where the element id still belongs to the same key."""
     # Nodes with the same fields go together, so that most batches leave the rare fields out.
     masks = [mask for share in shares for mask in share.masks()]
-    order = np.lexsort([_store_order(origin.node_ids[graph_rows]), *masks])
+    order = np.lexsort([store_order(origin.node_ids[graph_rows]), *masks])
 
     def apply(tx: Transaction, part: slice) -> list[int]:
         at = order[part]
@@ -51,7 +52,7 @@ def set_on_nodes(origin: Origin, graph_rows: IntArray, shares: Sequence[Share]) 
 
 def set_on_relationships(origin: Origin, chosen: IntArray, shares: Sequence[Share]) -> Edit:
     """Write to the origin's `chosen` relationships, where the id has the same type and ends."""
-    order = np.argsort(_store_order(origin.relationship_ids[chosen]))
+    order = np.argsort(store_order(origin.relationship_ids[chosen]))
     types = origin.scope.types
 
     def apply(tx: Transaction, part: slice) -> list[int]:
@@ -111,7 +112,7 @@ def delete_links(name: str, ids: Array) -> Edit:
 
 
 def _removal(kind: Kind, entity: Entity, ids: Array, ours: str, clause: str, name: str) -> Edit:
-    ordered = ids[np.argsort(_store_order(ids))]
+    ordered = ids[np.argsort(store_order(ids))]
     query = (
         f"{seek(entity, 'e')}WITH e WHERE CASE WHEN {ours} THEN true END\n"
         f"{clause}\nRETURN count(*) AS found, count(*) AS changed"
@@ -131,20 +132,6 @@ def _is_same_node(origin: Origin, node: str, role: str, graph_rows: IntArray) ->
         check += f" AND {label_position(origin.scope, node)} = ${role}_label[gdx_i]"
         parameters[f"{role}_label"] = origin.node_labels[graph_rows].tolist()
     return check, parameters
-
-
-def _store_order(ids: Array) -> IntArray:
-    """Return the number that each id ends in.
-
-    An element id ends in its record's number. Writing in that order touches each page once, and keeps a
-    node's relationships together, so that fewer batches meet a deletion. Nothing but speed depends on it.
-    """
-    numbers = np.zeros(len(ids), dtype=np.int64)
-    letters = np.ascontiguousarray(ids).view(np.uint8).reshape(len(ids), ids.itemsize)
-    for letter in np.ascontiguousarray(letters[:, -13:].T):
-        digit = letter - np.uint8(ord("0"))
-        numbers = np.where(digit < 10, numbers * 10 + digit, numbers * (letter == 0))
-    return numbers
 
 
 def _counts(tx: Transaction, query: str, /, **parameters: Any) -> list[int]:

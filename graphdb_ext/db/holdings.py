@@ -5,21 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from graphdb_ext.arrays import Array, BoolArray
-from graphdb_ext.db.batches import Columns, Entity, joined, look_up, pack_ids, scan_nodes, unpack_ids
+from graphdb_ext.arrays import Array
+from graphdb_ext.db.batches import Columns, Entity, joined, look_up, scan_nodes
 from graphdb_ext.db.catalogue import Entry
+from graphdb_ext.db.census import totals
 from graphdb_ext.db.connection import Connection
+from graphdb_ext.db.ids import pack_ids, unpack_ids
 from graphdb_ext.db.names import LINK_PROPERTY, marker, quote
-from graphdb_ext.db.relationships import expand
+from graphdb_ext.db.relationships import ENDS, expand
 from graphdb_ext.db.scopes import any_of
 from graphdb_ext.errors import ConflictError
 
-
-def among(ids: Array, others: Array) -> BoolArray:
-    """Tell which of `ids` are in `others`."""
-    if not len(ids) or not len(others):
-        return np.zeros(len(ids), dtype=bool)
-    return np.fromiter(map(set(others.tolist()).__contains__, ids.tolist()), bool, len(ids))
+# From this share of the database on, a scan is quicker than sending the ids.
+_FEW, _SCAN_SHARE = 5_000, 0.25
 
 
 def marked_nodes(connection: Connection, entry: Entry) -> Array:
@@ -47,7 +45,7 @@ def marked_relationships(connection: Connection, name: str, types: Sequence[str]
 def made_links(connection: Connection, name: str, types: Sequence[str], nodes: Array) -> Columns:
     """Return the `id`, `type`, `source` and `end` of the enrichment's links that leave `nodes`."""
     ours, ids = f"r.{LINK_PROPERTY} = $name", unpack_ids(nodes)
-    parts = expand(connection, ids, types, ours, {"type": "type(r)"}, {"name": name}, lambda columns: columns)
+    parts = expand(connection, ids, types, ours, ENDS | {"type": "type(r)"}, {"name": name}, dict)
     links = joined(["id", "type", "start", "end"], parts)
     return links | {"source": [ids[at] for at in links["start"]]}
 
@@ -59,6 +57,10 @@ def refuse_foreign_properties(
     if not properties:
         return
     holds = [f"{entity[0]}.{quote(name)} IS NOT NULL" for name in properties]
+    if len(ids) > _FEW and len(ids) > _SCAN_SHARE * totals(connection)[f"{entity}s"]:
+        anything = "(n)" if entity == "node" else "()-[r]->()"
+        if not connection.read(f"MATCH {anything} WHERE {' OR '.join(holds)} RETURN 1 LIMIT 1"):
+            return
     which = "CASE " + " ".join(f"WHEN {held} THEN {at}" for at, held in enumerate(holds)) + " END"
     found = look_up(connection, entity, ids, {"which": which}, " OR ".join(holds))["which"]
     if found:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from graphdb_ext.arrays import Array, BoolArray, IntArray
-from graphdb_ext.db.batches import Columns, joined, look_up, pack_ids, scan_nodes
+from graphdb_ext.db.batches import Columns, joined, look_up, scan_nodes
 from graphdb_ext.db.connection import Connection
+from graphdb_ext.db.ids import pack_ids
 from graphdb_ext.db.projection import Projection
 from graphdb_ext.db.scopes import label_position, stored_key
 from graphdb_ext.errors import InputError, examples

@@ -10,10 +10,11 @@ from pydantic import Field
 from graphdb_ext.arrays import Array, IntArray
 from graphdb_ext.db import edits, holdings
 from graphdb_ext.db.applying import BATCH_SIZE
-from graphdb_ext.db.batches import Entity, pack_ids, unpack_ids
+from graphdb_ext.db.batches import Entity
 from graphdb_ext.db.catalogue import Entry
 from graphdb_ext.db.connection import Connection
 from graphdb_ext.db.edits import Edit
+from graphdb_ext.db.ids import overlap, pack_ids, unpack_ids
 from graphdb_ext.db.names import check_name, marker, property_name
 from graphdb_ext.db.projection import database_names
 from graphdb_ext.db.values import Values, shared_out
@@ -119,12 +120,12 @@ def plan_write(connection: Connection, entry: Entry, enrichment: Enrichment, opt
 
     def values(
         entity: Entity, fields: Mapping[str, Column], ids: Array, marked: Array
-    ) -> tuple[Values, Edit]:
-        """Return what `ids` should hold, and the edit that clears the other marked entities."""
+    ) -> tuple[Values, Edit, Array]:
+        """Return what `ids` should hold, the edit that clears the other marked entities, and those."""
         columns = _finite({property_name(name, field): column for field, column in fields.items()})
         before, now = entry.listed(f"{entity}_properties"), [*columns, marker(name)] if columns else []
         owned[f"{entity}_properties"] = now
-        ours = holdings.among(ids, marked)
+        ours, stale = overlap(ids, marked)
         if not options.adopt:
             # A property name that the database has never seen is held by nothing.
             unowned = [one for one in dict.fromkeys(now + before) if one in known]
@@ -132,27 +133,22 @@ def plan_write(connection: Connection, entry: Entry, enrichment: Enrichment, opt
             holdings.refuse_foreign_properties(
                 connection, entity, ids[ours], [p for p in unowned if p not in before]
             )
-        stale = marked[~holdings.among(marked, ids)]
         dropped = [one for one in before if one not in now]
         cleared = edits.clear(name, entity, stale, before + (now if options.adopt else []))
-        return Values(name, columns, dropped, compare=options.adopt or bool(ours.any())), cleared
+        return Values(name, columns, dropped, compare=options.adopt or bool(ours.any())), cleared, stale
 
     node_ids = origin.node_ids[enrichment.rows]
     old_nodes = holdings.marked_nodes(connection, entry) if was_written else pack_ids([])
-    node_values, cleared_nodes = values("node", enrichment.node_fields, node_ids, old_nodes)
+    node_values, cleared_nodes, leaving = values("node", enrichment.node_fields, node_ids, old_nodes)
     if not options.force:
         _refuse_great_loss(entry, len(node_ids), cleared_nodes.count)
 
-    either = (
-        np.concatenate([node_ids, old_nodes[~holdings.among(old_nodes, node_ids)]])
-        if was_written
-        else old_nodes
-    )
+    either = np.concatenate([node_ids, leaving]) if was_written else old_nodes
     chosen, fields = _relationship_fields(enrichment, origin, options)
     old_types = entry.listed("types") if entry.listed("relationship_properties") else []
     old_types = list(dict.fromkeys(old_types + (list(origin.scope.types) if options.adopt else [])))
     old_relationships = holdings.marked_relationships(connection, name, old_types, either)
-    relationship_values, cleared = values(
+    relationship_values, cleared, _ = values(
         "relationship", fields, origin.relationship_ids[chosen], old_relationships
     )
 

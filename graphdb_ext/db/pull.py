@@ -8,9 +8,9 @@ import numpy as np
 from graphdb_ext.arcs import assemble
 from graphdb_ext.arrays import FloatArray
 from graphdb_ext.db.attributes import read_attributes
-from graphdb_ext.db.batches import pack_ids
 from graphdb_ext.db.connection import Connection
 from graphdb_ext.db.cypher_pull import read_query
+from graphdb_ext.db.ids import pack_ids
 from graphdb_ext.db.nodes import Nodes, read_nodes
 from graphdb_ext.db.projection import Projection, project, users_cypher
 from graphdb_ext.db.relationships import (

@@ -8,8 +8,9 @@ import numpy as np
 
 from graphdb_ext.arcs import as_numbers, check_weights
 from graphdb_ext.arrays import Array, BoolArray, FloatArray, IntArray
-from graphdb_ext.db.batches import Columns, collected, in_batches, look_up, pack_ids, seek, streamed
+from graphdb_ext.db.batches import Columns, collected, in_batches, look_up, seek, streamed
 from graphdb_ext.db.connection import BatchTooLargeError, Connection
+from graphdb_ext.db.ids import pack_ids
 from graphdb_ext.db.nodes import Nodes
 from graphdb_ext.db.projection import Projection
 from graphdb_ext.db.scopes import any_of
@@ -20,6 +21,8 @@ Outcome = TypeVar("Outcome")
 _USUAL_BATCH = 40_000
 LARGEST_BATCH = 200_000
 _SECOND_LOOKS = 10_000
+# For `expand`: a position among the given nodes, and an element id.
+ENDS = {"start": "gdx_i + $gdx_first", "end": "elementId(gdx_end)"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,19 +59,14 @@ def expand(
 ) -> list[Outcome]:
     """Read the relationships `r` that leave the nodes, in bounded batches, and `convert` each batch.
 
-    The columns are the expressions, `id`, `end` (an element id) and `start` (a position in `node_ids`).
+    The columns are `id` and the expressions, which may hold `ENDS`.
     """
     if not types or not len(node_ids):
         return []
     match = (
         f"{seek('node', 'gdx_start')}MATCH (gdx_start)-[r{any_of(list(types))}]->(gdx_end) WHERE {condition}"
     )
-    expressions = {
-        "id": "elementId(r)",
-        "start": "gdx_i + $gdx_first",
-        "end": "elementId(gdx_end)",
-        **expressions,
-    }
+    expressions = {"id": "elementId(r)", **expressions}
     query = f"{match}\nWITH gdx_i, r, gdx_end LIMIT $gdx_limit\n{collected(expressions)}"
 
     def read(part: slice) -> Outcome:
@@ -104,7 +102,7 @@ def read_relationships(
 ) -> Relationships:
     """Read the projection's relationships between `nodes`, and check their weights."""
     types = projection.scope.types
-    expressions = {"type": "type(r)"} if len(types) > 1 else {}
+    expressions = ENDS | ({"type": "type(r)"} if len(types) > 1 else {})
     if projection.weight:
         expressions["weight"] = projection.weight
     unusable: dict[str, Any] = {}

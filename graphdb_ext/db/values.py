@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from graphdb_ext.arrays import BoolArray, IntArray
+from graphdb_ext.arrays import BoolArray, IntArray, spans
 from graphdb_ext.db.names import marker, quote
 from graphdb_ext.results import Column
 
@@ -109,8 +110,9 @@ def _entries(column: Column, at: IntArray) -> list[Any]:
     if column.offsets is None:
         entries = column.values[at].tolist()
     else:
-        spans = zip(column.offsets[at].tolist(), column.offsets[at + 1].tolist(), strict=True)
-        entries = [column.values[start:stop].tolist() for start, stop in spans]
+        lengths = column.offsets[at + 1] - column.offsets[at]
+        flat = column.values[spans(column.offsets[at], lengths)].tolist()
+        entries = [flat[start:stop] for start, stop in pairwise([0, *lengths.cumsum().tolist()])]
     if column.present is not None:
         for position in np.flatnonzero(~column.present[at]).tolist():
             entries[position] = None

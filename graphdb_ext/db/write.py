@@ -10,10 +10,11 @@ import numpy as np
 
 from graphdb_ext.db import edits, holdings
 from graphdb_ext.db.applying import BATCH_SIZE, Change, OtherWriters, apply_at_once, apply_in_batches
-from graphdb_ext.db.batches import pack_ids, streamed, unpack_ids
+from graphdb_ext.db.batches import streamed
 from graphdb_ext.db.catalogue import FORMAT, Entry
 from graphdb_ext.db.claim import APPEND_RUNS, Claim
 from graphdb_ext.db.connection import Transaction
+from graphdb_ext.db.ids import pack_ids, unpack_ids
 from graphdb_ext.db.indexes import Index, await_index, create_index, drop_indexes, indexes_to_own
 from graphdb_ext.db.names import LINK_PROPERTY, marker, property_name, quote
 from graphdb_ext.db.plan import WriteOptions, edits_of, plan_write, refuse_shared_properties, writable_origin

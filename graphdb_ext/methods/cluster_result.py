@@ -7,11 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from graphdb_ext.arrays import FloatArray, IntArray, Key
+from graphdb_ext.arrays import FloatArray, IntArray, Key, spans
 from graphdb_ext.graph import Graph
 from graphdb_ext.methods.cluster_search import Found
 from graphdb_ext.neighborhood import neighborhood_of
-from graphdb_ext.numerics.diffusion.patch import spans
 from graphdb_ext.results import Column, Enrichment, Links
 from graphdb_ext.summary import Summary
 

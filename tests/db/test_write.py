@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import graphdb_ext as gx
+from graphdb_ext.db import holdings
+from graphdb_ext.db.ids import overlap, pack_ids
 from tests.databases import PULL, Echo, load, random_edges, schema, snapshot, values
 
 
@@ -61,6 +63,31 @@ def test_local_members_are_found_by_key_when_their_ids_have_changed(db, cypher, 
     before = snapshot(cypher)
     db.write(Echo(graph, local=True), name="x")
     cypher("MATCH (c:GdxEnrichment) SET c.member_ids = [id IN c.member_ids | id + '99999']")
+    db.clean("x")
+    assert snapshot(cypher) == before
+
+
+@pytest.mark.parametrize("forms", [["4:abc:{}"], ["4:abc:{}", "4:abd:{}"], ["{}x", "{}"]])
+def test_ids_are_compared_by_their_whole_text(forms):
+    rng = np.random.default_rng(0)
+    ids, others = (
+        [rng.choice(forms).format(one) for one in rng.integers(most, size=99)] for most in (200, 99)
+    )
+    inside, rest = overlap(pack_ids(ids), pack_ids(others))
+    assert inside.tolist() == [one in others for one in ids]
+    assert rest.tolist() == [one.encode() for one in others if one not in ids]
+
+
+@pytest.mark.parametrize("holder", ["(e {k: 7})", "({k: 7})-[e]->({k: 8})"])
+def test_a_scan_for_the_users_properties_refuses_only_those_in_the_way(
+    db, cypher, graph, holder, monkeypatch
+):
+    monkeypatch.setattr(holdings, "_FEW", 0)
+    cypher(f"MATCH {holder} SET e.x_value = 'mine'")
+    before = snapshot(cypher)
+    with pytest.raises(gx.ConflictError, match="x_value"):
+        db.write(Echo(graph), name="x")
+    db.write(Echo(db.pull(**PULL, node_filter="n.k <> 7")), name="x")
     db.clean("x")
     assert snapshot(cypher) == before
 

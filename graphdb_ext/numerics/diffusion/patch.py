@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from graphdb_ext.arrays import Array, FloatArray, IntArray, Sparse
+from graphdb_ext.arrays import Array, FloatArray, IntArray, Sparse, spans
 from graphdb_ext.numerics.diffusion.loops import number_nodes
 
 
@@ -16,13 +16,6 @@ class Arcs(NamedTuple):
     counts: IntArray
     targets: IntArray
     weights: FloatArray
-
-
-def spans(starts: IntArray, counts: IntArray) -> IntArray:
-    """Return the ranges of `counts` numbers from `starts`, joined."""
-    ends = counts.cumsum()
-    positions = (starts - ends + counts).repeat(counts)
-    return positions + np.arange(len(positions))
 
 
 def with_room(array: Array, length: int) -> Array:
