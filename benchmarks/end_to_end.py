@@ -1,6 +1,6 @@
 """Pull, compute, write and query for each method, through the library and the command, beside the peers.
 
-    python -m benchmarks.end_to_end [--graphs 1000 100000 1000000 openflights] [--parts library command peers]
+    python -m benchmarks.end_to_end [--graphs 1000 100000 1000000 openflights] [--parts ...] [--methods ...]
 
 A number stands for a directed community graph with that many nodes and five times as many relationships. Each
 measurement is a process of its own on a database without enrichments, so its total includes start-up.
@@ -9,10 +9,13 @@ measurement is a process of its own on a database without enrichments, so its to
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,66 +23,60 @@ import numpy as np
 
 import graphdb_ext as gx
 from benchmarks import datasets
+from benchmarks.end_to_end_peers import peers
+from benchmarks.end_to_end_script import QUERIES, SEED, SIZE
 from benchmarks.gds import sandbox_with_gds
 from benchmarks.loading import PULL, load
-from benchmarks.transfer import Scores, pull_as_rows, remove_maps, seconds, write_as_maps
+from benchmarks.transfer import seconds
 from graphdb_ext.arrays import Sparse
 
 COMMAND = [str(Path(sys.executable).with_name("graphdb-ext"))]
-SEED, SIZE = 0, 200
 OPTIONS: dict[str, dict[str, Any]] = {"hitting": {}, "outliers": {}, "cluster": {"seeds": SEED, "size": SIZE}}
-QUERIES: dict[str, tuple[str, dict[str, Any]]] = {
-    "hitting": ("nearest", {"node": SEED}),
-    "outliers": ("top_outliers", {}),
-    "cluster": ("cluster_members", {"limit": 100}),
-}
-PARTS = ("library", "command", "peers")
+PARTS = ("library", "command", "job", "peers")
 
 
 def in_process(*arguments: str) -> tuple[str, float, float]:
     """Return a program's output, its seconds and its peak memory in GB."""
-    start = time.perf_counter()
+    start, kilobytes, done = time.perf_counter(), [0], threading.Event()
+
+    def watch(status: Path) -> None:
+        # The peak that the system reports at the end would include this process's own.
+        while not done.wait(0.05):
+            with suppress(OSError):
+                kilobytes.extend(map(int, re.findall(r"VmHWM:\s*(\d+)", status.read_text())))
+
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        threading.Thread(target=watch, args=(Path(f"/proc/{process.pid}/status"),), daemon=True).start()
+        output = process.communicate()[0]
+    done.set()
+    if process.returncode:
         raise SystemExit(f"{' '.join(arguments)} failed")
-    return output, time.perf_counter() - start, usage.ru_maxrss / 1e6
+    return output, time.perf_counter() - start, max(kilobytes) * 1024 / 1e9
+
+
+def forecast(*arguments: str) -> float:
+    """Return the GB that a command's dry run expects."""
+    output = in_process(*COMMAND, *arguments, "--dry-run", "--json")[0]
+    return json.loads(output)["pull"]["counts"]["memory_bytes"] / 1e9
 
 
 def flags(options: dict[str, Any]) -> list[str]:
     return [text for name, value in options.items() for text in (f"--{name}", str(value))]
 
 
-def library_worker(method: str) -> None:
-    """Use one method as a script would, and print the stages' seconds."""
-    with gx.connect() as db:
-        start = pulled = time.perf_counter()
-        if method == "cluster":
-            result = db.cluster([SEED], size=SIZE, **PULL)
-        else:
-            graph = db.pull(**PULL)
-            pulled = time.perf_counter()
-            result = getattr(gx, method)(graph)
-        stages = {"pull": pulled - start, "compute": time.perf_counter() - pulled}
-        stages["write"] = seconds(db.write, result, "b")
-        helper, arguments = QUERIES[method]
-        stages["query"] = float(
-            np.median([seconds(db.query, helper, name="b", **arguments) for _ in range(21)])
-        )
-    print(json.dumps(stages | {"error": result.summary.error.get("p95", 0)}))
-
-
 def through_library(method: str) -> dict[str, float]:
-    output, total, peak = in_process(sys.executable, "-m", __spec__.name, "--worker", method)
-    return json.loads(output) | {"total": total, "peak GB": peak}
+    output, total, peak = in_process(
+        sys.executable, "-m", "benchmarks.end_to_end_script", method, json.dumps(PULL)
+    )
+    stages = json.loads(output)
+    total -= stages.pop("repeats")
+    return stages | {"total": total, "peak GB": peak}
 
 
 def through_command(method: str) -> dict[str, float]:
     live = ["--live"] if method == "cluster" else []
-    output, total, peak = in_process(
-        *COMMAND, method, *flags(PULL | OPTIONS[method]), *live, "--name", "b", "--json"
-    )
+    call = method, *flags(PULL | OPTIONS[method]), *live, "--name", "b"
+    output, total, peak = in_process(*COMMAND, *call, "--json")
     run = json.loads(output)
     summaries = {
         "pull": run["pull"],
@@ -91,53 +88,22 @@ def through_command(method: str) -> dict[str, float]:
     }
     helper, arguments = QUERIES[method]
     stages["query"] = in_process(*COMMAND, "query", helper, "--name", "b", *flags(arguments))[1]
-    return stages | {"error": summaries["compute"]["error"].get("p95", 0), "total": total, "peak GB": peak}
-
-
-def peers(db: gx.Database, adjacency: Sparse) -> dict[str, float]:
-    """Return the seconds of other tools' nearest equivalents, and of our write of as many values."""
-    import networkit
-
-    driver, graph = db.connection.driver, db.pull(**PULL)
-    scores = Scores(graph, np.random.default_rng(0).random((2, len(graph))))
-    times = {"driver: pull to a DataFrame": seconds(pull_as_rows, db)}
-    times["driver: write two floats a node"] = seconds(write_as_maps, db, scores, "peer")
-    remove_maps(db, "peer")
-    times["ours: write two floats a node"] = seconds(db.write, scores, "b")
-    db.clean("b")
-    times["GDS: projection"] = seconds(driver.execute_query, "CALL gds.graph.project('g', 'Node', 'EDGE')")
-    times["GDS: personalised PageRank"] = seconds(
-        driver.execute_query,
-        f"MATCH (n:Node {{id: {SEED}}}) CALL gds.pageRank.mutate('g', "
-        f"{{sourceNodes: [n], mutateProperty: 'peer_score'}}) "
-        "YIELD ranIterations RETURN ranIterations",
-    )
-    driver.execute_query("CALL gds.degree.mutate('g', {mutateProperty: 'peer_trap'})")
-    write = "CALL gds.graph.nodeProperties.write('g', ['peer_score', 'peer_trap'])"
-    times["GDS: write two floats a node"] = seconds(driver.execute_query, write)
-    driver.execute_query("CALL gds.graph.drop('g') YIELD graphName RETURN graphName")
-    remove_maps(db, "peer")
-    edges = datasets.symmetrized(adjacency).tocoo()
-    once = edges.row < edges.col
-    theirs = networkit.Graph(len(graph))
-    theirs.addEdges((edges.row[once].astype(np.int64), edges.col[once].astype(np.int64)))
-    nibble = networkit.scd.PageRankNibble(theirs, 0.01, len(graph) / (10 * SIZE * edges.nnz))
-    times["NetworKit: PageRankNibble, in memory"] = seconds(nibble.expandOneCommunity, SEED)
-    return times
+    stages["error"] = summaries["compute"]["error"].get("p95", 0)
+    return stages | {"total": total, "peak GB": peak, "dry run's GB": forecast(*call)}
 
 
 def three_method_job(db: gx.Database) -> dict[str, float]:
-    """Return the seconds of one job with all three methods, and of its rerun."""
+    """Return the seconds of one job with all three methods and of its rerun, and their memory."""
     graph = "".join(f'{name} = "{value}"\n' for name, value in PULL.items())
     with tempfile.TemporaryDirectory() as folder:
         job = Path(folder, "job.toml")
         job.write_text(
             f"[graph]\n{graph}[hitting.h]\n[outliers.o]\n[cluster.c]\nseeds = [{SEED}]\nsize = 50\n"
         )
-        times = {what: in_process(*COMMAND, "run", str(job))[1] for what in ("first run", "unchanged rerun")}
-    for name in "hoc":
-        db.clean(name)
-    return times
+        first, again = (in_process(*COMMAND, "run", str(job)) for _ in range(2))
+        figures = {"first run": first[1], "unchanged rerun": again[1], "peak GB": max(first[2], again[2])}
+        figures["dry run's GB"] = forecast("run", str(job))
+    return figures | {"clean": sum(seconds(db.clean, name) for name in "hoc")}
 
 
 def graph_named(name: str) -> Sparse:
@@ -154,15 +120,27 @@ def show(title: str, figures: dict[str, float]) -> None:
     print(f"{title:<32}", ", ".join(f"{name} {value:.3g}" for name, value in figures.items()), flush=True)
 
 
+def warm_up(db: gx.Database) -> None:
+    """Let a newly started server load and compile its own code, as one in service has."""
+    for _ in range(3):
+        graph = db.pull(**PULL, node_filter="n.id < 1000")
+        db.write(gx.outliers(graph, k=1), "warm", batch_size=500)
+        db.query("top_outliers", name="warm")
+        db.clean("warm")
+
+
 def measure(db: gx.Database, name: str, adjacency: Sparse, parts: list[str], methods: list[str]) -> None:
     if name == "openflights":
-        for turn in "cold server", "warm server", "warm server":
+        for turn in "cold server", *["warm server"] * 5:
             show(f"{name} job, {turn}", three_method_job(db))
         return
+    warm_up(db)
     for part, through in {"library": through_library, "command": through_command}.items():
         for method in methods if part in parts else []:
             show(f"{name} {method} {part}", through(method))
             db.clean("b")
+    if "job" in parts:
+        show(f"{name} job", three_method_job(db))
     for what, spent in peers(db, adjacency).items() if "peers" in parts else []:
         print(f"{name} {what}: {spent:.3g} s", flush=True)
 
@@ -172,10 +150,7 @@ def main() -> None:
     parser.add_argument("--graphs", nargs="+", default=["1000", "100000", "1000000"])
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--methods", nargs="+", choices=list(OPTIONS), default=list(OPTIONS))
-    parser.add_argument("--worker", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.worker:
-        return library_worker(arguments.worker)
     show("--help", {"total": min(in_process(*COMMAND, "--help")[1] for _ in range(5))})
     with sandbox_with_gds({"server.memory.pagecache.size": "3g"}, heap="3g") as server:
         username, password = server.auth
@@ -187,7 +162,6 @@ def main() -> None:
             load(server, adjacency)
             with gx.connect() as db:
                 measure(db, name, adjacency, arguments.parts, arguments.methods)
-    return None
 
 
 if __name__ == "__main__":

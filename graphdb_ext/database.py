@@ -6,6 +6,7 @@ import pandas as pd
 
 from graphdb_ext.db import catalogue, write
 from graphdb_ext.db.claim import claimed
+from graphdb_ext.db.clean import clean
 from graphdb_ext.db.connection import Connection
 from graphdb_ext.db.names import check_name
 from graphdb_ext.db.plan import WriteOptions, writable_origin
@@ -98,7 +99,7 @@ class Database:
         """Remove an enrichment: its properties, relationships, indexes and catalogue node."""
         catalogue.entry(self.connection, name)
         with claimed(self.connection, name) as claim:
-            return write.clean(claim)
+            return clean(claim)
 
 
 def connect(

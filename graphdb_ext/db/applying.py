@@ -3,17 +3,19 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, get_args
 
 from graphdb_ext.db.batches import in_batches
 from graphdb_ext.db.census import totals
 from graphdb_ext.db.claim import Claim
 from graphdb_ext.db.connection import BatchTooLargeError, Connection, Transaction
-from graphdb_ext.db.edits import Edit
+from graphdb_ext.db.edits import Edit, Kind
 from graphdb_ext.progress import stage
+from graphdb_ext.summary import Summary
 
 BATCH_SIZE = 5_000
 _VALUES_AN_ENTITY = 32  # wider entities count as several
@@ -67,6 +69,17 @@ class Change:
     finish: Callable[[Transaction, Counter[str]], None]
     timings: dict[str, float]
     tally: Counter[str] = field(default_factory=Counter)
+
+    def summary(self, step: str, usual: Sequence[str], options: Mapping[str, Any]) -> Summary:
+        """Return what was done. The `usual` counts appear even if they are zero."""
+        skipped = {kind: self.tally[f"{kind}_skipped"] for kind in get_args(Kind)}
+        return Summary(
+            step,
+            dict.fromkeys(usual, 0) | +self.tally,
+            {"name": self.claim.name, **options},
+            self.timings,
+            {f"{kind} deleted or changed since the pull": count for kind, count in skipped.items() if count},
+        )
 
 
 def apply_at_once(change: Change, edits: Sequence[Edit], batch_size: int, others: OtherWriters) -> bool:

@@ -1,29 +1,28 @@
-"""Storing enrichments, and removing them."""
+"""Storing enrichments."""
 
 import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphdb_ext.db import edits, holdings
-from graphdb_ext.db.applying import BATCH_SIZE, Change, OtherWriters, apply_at_once, apply_in_batches
-from graphdb_ext.db.batches import streamed
-from graphdb_ext.db.catalogue import FORMAT, Entry
+from graphdb_ext.db.applying import Change, OtherWriters, apply_at_once, apply_in_batches
+from graphdb_ext.db.catalogue import FORMAT
 from graphdb_ext.db.claim import APPEND_RUNS, Claim
 from graphdb_ext.db.connection import Transaction
-from graphdb_ext.db.ids import pack_ids, unpack_ids
+from graphdb_ext.db.ids import unpack_ids
 from graphdb_ext.db.indexes import Index, await_index, create_index, drop_indexes, indexes_to_own
-from graphdb_ext.db.names import LINK_PROPERTY, marker, property_name, quote
+from graphdb_ext.db.names import property_name
 from graphdb_ext.db.plan import WriteOptions, edits_of, plan_write, refuse_shared_properties, writable_origin
-from graphdb_ext.db.scopes import any_of
 from graphdb_ext.errors import ConflictError
 from graphdb_ext.origin import Scope
 from graphdb_ext.progress import stage
 from graphdb_ext.results import Enrichment
 from graphdb_ext.summary import Summary, plain
+
+_USUAL_COUNTS = "nodes_written", "nodes_skipped", "relationships_written"
 
 
 class Request(NamedTuple):
@@ -62,7 +61,7 @@ def write(requests: Sequence[Request]) -> list[Summary]:
         with stage("build indexes", timings=one.change.timings):
             for index in one.new_indexes:
                 await_index(connection, index)
-    return [_summary("write", one.change, asdict(one.options)) for one in writes]
+    return [one.change.summary("write", _USUAL_COUNTS, asdict(one.options)) for one in writes]
 
 
 class _Write:
@@ -122,19 +121,6 @@ class _Write:
         )
 
 
-def clean(claim: Claim) -> Summary:
-    """Remove all that the claimed enrichment owns."""
-    entry, others = claim.entry(), OtherWriters(claim.connection)
-    change = Change(claim, lambda tx, _: claim.fence(tx, "SET c.state = 'empty'"), {})
-    with stage("find the values", timings=change.timings):
-        steps = _removals(claim, entry) if entry.listed("node_properties") else []
-    steps = [edit for edit in steps if edit.count]
-    if not apply_at_once(change, steps, BATCH_SIZE, others):
-        apply_in_batches([change], steps, BATCH_SIZE, others)
-    claim.remove_entry()
-    return _summary("clean", change, {})
-
-
 def wanted_indexes(name: str, scope: Scope, fields: tuple[str, ...], local: bool) -> list[Index]:
     """Return the indexes that the helper queries need for an enrichment. Building one scans its label."""
     return [
@@ -142,30 +128,6 @@ def wanted_indexes(name: str, scope: Scope, fields: tuple[str, ...], local: bool
         for label, key in zip(scope.labels, scope.key_properties, strict=True)
         for one in (key, *(property_name(name, field) for field in fields))
         if label and not local
-    ]
-
-
-def _removals(claim: Claim, entry: Entry) -> list[edits.Edit]:
-    connection, name = claim.connection, claim.name
-    nodes = holdings.marked_nodes(connection, entry)
-    types = entry.listed("types") if entry.listed("relationship_properties") else []
-    if entry.values.get("local"):
-        relationships = holdings.marked_relationships(connection, name, types, nodes)
-        links = pack_ids(holdings.made_links(connection, name, entry.listed("link_types"), nodes)["id"])
-    else:
-        # By type, not from the marked nodes: a reload may have replaced their properties, marker and all.
-        def where(kinds: list[str], condition: str) -> Any:
-            match = f"MATCH ()-[r{any_of(kinds)}]->() WHERE {condition}"
-            return pack_ids(
-                streamed(connection, match, {"id": "elementId(r)"}, {"name": name})["id"] if kinds else []
-            )
-
-        relationships = where(types, f"r.{quote(marker(name))} IS NOT NULL")
-        links = where(entry.listed("link_types"), f"r.{LINK_PROPERTY} = $name")
-    return [
-        edits.delete_links(name, links),
-        edits.clear(name, "relationship", relationships, entry.listed("relationship_properties")),
-        edits.clear(name, "node", nodes, entry.listed("node_properties")),
     ]
 
 
@@ -193,15 +155,3 @@ def _description(name: str, enrichment: Enrichment) -> dict[str, Any]:
         "summary": json.dumps(enrichment.summary.to_dict()),
         "details": json.dumps(plain(enrichment.details)),
     }
-
-
-def _summary(step: str, change: Change, options: dict[str, Any]) -> Summary:
-    tally, settings = change.tally, {"name": change.claim.name, **options}
-    skipped = {
-        f"{kind} deleted or changed since the pull": tally[f"{kind}_skipped"] for kind in get_args(edits.Kind)
-    }
-    usual = (
-        ("nodes_written", "nodes_skipped", "relationships_written") if step == "write" else ("nodes_removed",)
-    )
-    counts = dict.fromkeys(usual, 0) | +tally
-    return Summary(step, counts, settings, change.timings, left_out=dict(+Counter(skipped)))

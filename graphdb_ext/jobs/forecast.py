@@ -14,10 +14,11 @@ from graphdb_ext.options import options_of
 from graphdb_ext.summary import Summary
 
 # The peak of a pull and a write, which is mostly element ids, over that of the interpreter and its libraries.
-_START_BYTES = 250_000_000
+_START_BYTES = 300_000_000
 _NODE_BYTES = 500
 _RELATIONSHIP_BYTES = 200
 _ATTRIBUTE_BYTES = 24
+_KEPT_SHARE = 0.6  # of a step's peak, which its result holds until the job writes
 
 
 def dry_run(db: Database, job: Job) -> list[Summary]:
@@ -57,10 +58,11 @@ def _memory(job: Job, projection: Projection, size: Census) -> int:
     if not job.pulls:
         return _START_BYTES
     pulled = size.nodes * (_NODE_BYTES + _ATTRIBUTE_BYTES * size.attribute_width)
-    steps = (step.estimate(size.nodes, size.arcs(projection), size.attribute_width) for step in job.steps)
-    return (
-        _START_BYTES + pulled + size.relationships * _RELATIONSHIP_BYTES + sum(step.memory for step in steps)
-    )
+    held = peak = _START_BYTES + pulled + size.relationships * _RELATIONSHIP_BYTES
+    for step in job.steps:
+        needed = step.estimate(size.nodes, size.arcs(projection), size.attribute_width).memory
+        peak, held = max(peak, held + needed), held + int(_KEPT_SHARE * needed)
+    return peak
 
 
 def _forecast(db: Database, step: Step, projection: Projection, size: Census) -> Summary:

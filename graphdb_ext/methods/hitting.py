@@ -111,7 +111,7 @@ def hitting(
 def estimate(nodes: int, arcs: int, attribute_width: int, **options: Any) -> Estimate:
     """Return what `hitting` would need and store, if the graph were one component."""
     listed = max(0, min(nodes if options.get("all_pairs") else options.get("top_k", 10), nodes - 1))
-    memory = peak_memory(nodes, arcs, options.get("method", "auto"), options.get("columns"))
+    memory = peak_memory(nodes, arcs, options.get("method", "auto"), options.get("columns"), symmetric=False)
     memory += _BYTES_PER_NEIGHBOR * nodes * listed
     on_nodes = {"stationary": 8, "component": 8, "component_size": 8}
     on_nodes |= {"near": 12 * listed, "near_distance": 8 * listed}

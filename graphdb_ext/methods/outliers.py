@@ -129,7 +129,7 @@ def outliers(
 def estimate(nodes: int, arcs: int, attribute_width: int, **options: Any) -> Estimate:
     """Return what `outliers` expects to need and to store, for a connected graph of these counts."""
     top_n = options.get("top_n")
-    core = peak_memory(nodes, 2 * arcs, options.get("method", "auto"), options.get("columns"))
+    core = peak_memory(nodes, 2 * arcs, options.get("method", "auto"), options.get("columns"), symmetric=True)
     lists = 32 * min(BLOCK_ENTRIES, nodes * max(options.get("k", 15), options.get("trap_k", 100)))
     on_few_nodes = *INDEXED, "near", "near_commute_time", "pocket", "tie_from", "tie_to"
     return Estimate(

@@ -219,7 +219,7 @@ def expected_solver(nodes: int, arcs: int, method: Method = "auto") -> str:
     return "exact" if nodes <= _largest_table(arcs) else "sketch, unless its components are small or sparse"
 
 
-def peak_memory(nodes: int, arcs: int, method: Method = "auto", columns: int | None = None) -> int:
+def peak_memory(nodes: int, arcs: int, method: Method, columns: int | None, *, symmetric: bool) -> int:
     """Return the bytes that `Chains` may need for a graph of one component with these counts."""
     table = nodes if method == "exact" else min(nodes, _largest_table(arcs))
     exact = TABLE_BYTES * table**2 + 24 * arcs
@@ -227,5 +227,5 @@ def peak_memory(nodes: int, arcs: int, method: Method = "auto", columns: int | N
         return exact
     from graphdb_ext.numerics.sketch import estimate_memory
 
-    sketch = estimate_memory(nodes, arcs, symmetric=False, columns=columns)
+    sketch = estimate_memory(nodes, arcs, symmetric=symmetric, columns=columns)
     return sketch if method == "sketch" else max(exact, sketch)

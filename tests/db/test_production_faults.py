@@ -174,7 +174,8 @@ def test_another_client_that_creates_and_deletes_is_hardly_disturbed(db, cypher,
 
 
 def test_a_restart_a_stall_and_a_stop_of_the_server(start_server, monkeypatch):
-    server = start_server()
+    # The driver gives up after two of these, which by default is two minutes.
+    server = start_server({"server.bolt.connection_keep_alive": "1s"})
     monkeypatch.setattr(connection, "RETRY_SECONDS", 120)
     with gx.connect(server.uri, auth=server.auth) as db:
         cypher = runner(db.connection.driver)
@@ -190,15 +191,20 @@ def test_a_restart_a_stall_and_a_stop_of_the_server(start_server, monkeypatch):
         db.write(Echo(graph, 2), name="x")
         assert snapshot(cypher) == expected
 
-        monkeypatch.setattr(connection, "CONNECT_SECONDS", 1)
-        os.kill(server.pid, signal.SIGSTOP)
+        monkeypatch.setattr(connection, "CONNECT_SECONDS", 2)
+        monkeypatch.setattr(connection, "RETRY_SECONDS", 0.5)
         try:
+            with (
+                gx.connect(server.uri, auth=server.auth) as impatient,
+                pytest.raises(gx.UnreachableError, match=r"^[^\n]*does not answer[^\n]*$"),
+                at_second_batch(lambda: os.kill(server.pid, signal.SIGSTOP)),
+            ):
+                impatient.write(Echo(graph, 3), name="stalled", batch_size=200)
             with pytest.raises(gx.UnreachableError, match="does not answer"):
                 gx.connect(server.uri, auth=server.auth)
         finally:
             os.kill(server.pid, signal.SIGCONT)
 
-        monkeypatch.setattr(connection, "RETRY_SECONDS", 0.5)
         with pytest.raises(gx.UnreachableError), at_second_batch(server.kill):
             db.write(Echo(graph, 3), name="x", batch_size=200)
 

@@ -59,6 +59,15 @@ def test_a_node_that_changed_its_label_or_key_is_still_ours(db, cypher, graph, l
     assert values(cypher, "x_value")[99] == 99
 
 
+def test_clean_finds_relationships_whose_start_was_reloaded(db, cypher, graph):
+    before = snapshot(cypher)
+    db.write(gx.hitting(graph), name="x", write_relationship_type="NEAR")
+    cypher("MATCH (n:N) WHERE n.k % 2 = 0 SET n = {k: n.k}")
+    counts = db.clean("x").counts
+    assert (counts["relationships_removed"], counts["links_removed"]) == (120, 400)
+    assert snapshot(cypher) == before
+
+
 def test_local_members_are_found_by_key_when_their_ids_have_changed(db, cypher, graph):
     before = snapshot(cypher)
     db.write(Echo(graph, local=True), name="x")

@@ -10,6 +10,7 @@ from graphdb_ext.arrays import Array, FloatArray, Sparse
 from graphdb_ext.numerics.sketch.blocks import centre, product, scaled, with_data
 from graphdb_ext.numerics.sketch.elimination import Elimination
 from graphdb_ext.numerics.sketch.krylov import NoConvergence, System
+from graphdb_ext.parallel import on_threads
 
 Projection: TypeAlias = Literal["sign", "gaussian", "sparse"]
 
@@ -92,7 +93,7 @@ class Iterative:
         roots = with_data(signed, np.sign(signed.data) * np.sqrt(upper.data)[self._edges])
         incidence = scaled(roots, self._root**-0.5, self._root**0.5)
         self._incidence = with_data(incidence, incidence.data.astype(np.float32))
-        self._tolerances = [self._calibrate(system, limit) for system in self._systems]
+        self._tolerances = list(on_threads(lambda _, one: self._calibrate(one, limit), None, self._systems))
 
     def solve(self, rhs: Sparse, tolerance: float, transposed: bool = False) -> Array:
         # A slow mode has a far greater part in these columns than in a draw.
