@@ -73,10 +73,11 @@ def compare(db: gx.Database, rounds: int) -> None:
     times: dict[str, list[float]] = {"pull": [], "rows": [], "write": [], "maps": []}
     for turn in range(rounds):
         name = f"s{time.time_ns()}"
-        times["pull"].append(seconds(db.pull, **PULL))
+        # Each write follows a pull, so that neither pays for the server's tidying after the other's removal.
         times["rows"].append(seconds(pull_as_rows, db))
         times["maps"].append(seconds(write_as_maps, db, scores, f"peer_{name}"))
         remove_maps(db, f"peer_{name}")
+        times["pull"].append(seconds(db.pull, **PULL))
         times["write"].append(seconds(db.write, scores, name))
         db.clean(name)
         print(f"round {turn + 1}:", {what: round(spent[-1], 2) for what, spent in times.items()}, flush=True)
@@ -91,7 +92,7 @@ def compare(db: gx.Database, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--home", help="keep the loaded database in this folder")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     edges = scipy.sparse.triu(datasets.symmetrized(datasets.dblp_with_ids()[0]), format="csr")
     with Sandbox(home=arguments.home, heap="2g") as server:
