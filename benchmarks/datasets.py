@@ -175,6 +175,13 @@ def community_graph(nodes: int, arcs: int, community_size: int = 1000, seed: int
     return assemble(nodes, sources, targets, (sources != targets).astype(np.float64))
 
 
+def with_amounts(adjacency: Sparse, spread: float = 1.5, seed: int = 0) -> Sparse:
+    """Return the graph with log-normal weights, as sums of money have. `spread` is the σ of their logs."""
+    weighted = adjacency.copy()
+    weighted.data = np.random.default_rng(seed).lognormal(sigma=spread, size=adjacency.nnz)
+    return weighted
+
+
 def point_graph(nodes: int, dimensions: int = 2, k: int = 10, seed: int = 0) -> Sparse:
     """Return uniform random points, each joined both ways to its k nearest, weighted by 1/distance."""
     points = np.random.default_rng(seed).random((nodes, dimensions))

@@ -14,6 +14,8 @@ GRAPHS = {name: datasets.PUBLIC[name] for name in ("slashdot", "luxembourg", "db
     "one-way": lambda: datasets.grid(300, one_way=True),
     "points": lambda: datasets.point_graph(100_000),
     "cube": lambda: datasets.grid(40, dimensions=3),
+    "amounts": lambda: datasets.with_amounts(datasets.community_graph(100_000, 600_000)),
+    "amounts-undirected": lambda: datasets.symmetrized(GRAPHS["amounts"]()),
     "million": lambda: datasets.community_graph(1_000_000, 10_800_000),
 }
 

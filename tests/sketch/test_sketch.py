@@ -10,16 +10,13 @@ from benchmarks import datasets, sketch_accuracy
 from graphdb_ext import parallel
 from graphdb_ext.errors import AccuracyError, TooLargeError
 from graphdb_ext.numerics.commute import Ranking
-from graphdb_ext.numerics.sketch import planning, sketch_commute_times
+from graphdb_ext.numerics.sketch import planning
+from graphdb_ext.numerics.sketch.krylov import NoConvergence, System
 from graphdb_ext.numerics.sketch.ordering import complete_ordering
 from tests import graphs, oracles
+from tests.sketch.helpers import all_errors, assert_promise, sketched, social
 
 RANKINGS = [Ranking(), Ranking(exponent=0.5), Ranking(relatedness=True)]
-
-
-def sketched(weights, **options):
-    weights = csr_array(weights, dtype=float)
-    return sketch_commute_times(weights, symmetric=(weights != weights.T).nnz == 0, **options)
 
 
 def joined(first, second, weight=1.0):
@@ -41,10 +38,6 @@ def periodic(size, period):
     return csr_array(allowed & (np.random.default_rng(0).random((size, size)) < 0.15)) + graphs.cycle(size)
 
 
-def social(size=500, **options):
-    return graphs.random_strong(size, 14, **options)
-
-
 CORED = {
     "directed": social,
     "undirected": lambda: social(symmetric=True),
@@ -60,16 +53,6 @@ CORED = {
 def case(name):
     weights = CORED[name]()
     return sketched(weights), oracles.commute_times(weights), weights
-
-
-def all_errors(sketch, truth):
-    sources, targets = np.triu_indices(len(truth), 1)
-    return np.abs(np.log(sketch.between(sources, targets) / truth[sources, targets]))
-
-
-def assert_promise(errors):
-    assert np.median(errors) <= 0.01
-    assert np.quantile(errors, 0.95) <= 0.05
 
 
 def keys_of(weights, truth, ranking):
@@ -228,6 +211,14 @@ def test_no_convergence_raises_even_with_columns(monkeypatch):
     monkeypatch.setattr(planning, "_MANY_STEPS", 2)
     with pytest.raises(AccuracyError, match="mixes too slowly"):
         sketched(social(), columns=8)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_an_overflow_ends_the_iteration_without_a_warning(symmetric):
+    system = System(1e30 * social(50, symmetric=symmetric), symmetric, limit=50)
+    with pytest.raises(NoConvergence):
+        system.solve(np.full((50, 2), 1e150), 1e-9)
 
 
 def test_a_factorisation_stops_at_its_budget():

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -42,7 +41,10 @@ class System:
         """Yield x, which is updated in place, and each column's relative residual."""
         norms = dots(rhs, rhs)
         method = self._conjugate_gradients if self._symmetric else self._bicgstab
-        for solution, squares in islice(method(rhs, norms), self._limit):
+        iterates = method(rhs, norms)
+        for _ in range(self._limit):
+            with np.errstate(all="ignore"):  # divergence is caught below
+                solution, squares = next(iterates)
             if not np.isfinite(squares).all():
                 return
             yield solution, np.sqrt(_ratio(squares, norms))

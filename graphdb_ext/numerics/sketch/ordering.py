@@ -15,7 +15,7 @@ from graphdb_ext.arrays import Array, IntArray, Sparse
 from graphdb_ext.numerics.sketch.blocks import kernel, parts
 
 _FREE, _HELD, _ELEMENT, _ABSORBED = range(4)
-_CHEAP_DEGREE = 24
+_CHEAP_DEGREE, _WIDER_DEGREE = 24, 100
 _CHEAP_HUB = 300
 _CHEAP_GROWTH = 1.05
 _SMALL_GRAPH_ARCS = 100_000
@@ -130,6 +130,21 @@ class _Rounds:
 def cheap_ordering(pattern: Sparse, ground: int) -> Ordering:
     """Eliminate nodes of low degree, never `ground`, for as long as the graph does not grow."""
     return _around_core(_cheap_rounds(pattern, ground), pattern)
+
+
+def wider_ordering(pattern: Sparse, ground: int, nodes: IntArray, fill: float) -> Ordering:
+    """Also eliminate `nodes`, the cheapest first, as far as that adds at most `fill` arcs."""
+    rounds = _cheap_rounds(pattern, ground)
+    budget = fill + np.square(rounds.sizes).sum()
+    rounds.free, rounds.limit = np.intersect1d(rounds.free, nodes), _WIDER_DEGREE
+    while True:
+        order = np.argsort(rounds.degrees, kind="stable")
+        degrees = rounds.degrees[order]
+        fits = np.cumsum(np.square(degrees)) <= budget - np.square(rounds.sizes).sum()
+        rounds.free = rounds.free[order[fits & (degrees <= _WIDER_DEGREE)]]
+        if not len(rounds.free):
+            return _around_core(rounds, pattern)
+        rounds.run(_WIDER_DEGREE)
 
 
 def remote_ordering(pattern: Sparse, ground: int, budget: float) -> Ordering | None:

@@ -15,6 +15,7 @@ from graphdb_ext.numerics.sketch.forest import label_bytes
 from graphdb_ext.numerics.sketch.krylov import NoConvergence
 from graphdb_ext.numerics.sketch.ordering import cheap_ordering, complete_ordering, remote_ordering
 from graphdb_ext.numerics.sketch.solvers import Direct, Iterative, Projection, Solver, iterative_stationary
+from graphdb_ext.numerics.sketch.sticky import without_sticky_nodes
 from graphdb_ext.numerics.sketch.times import Sketch
 from graphdb_ext.progress import stage
 
@@ -24,12 +25,13 @@ _CHEAP_WORK_PER_ARC, _MOST_WORK = 5000, 2e11
 _MANY_COLUMNS, _MOST_COLUMNS = 512, 4096
 _AIM = 0.8  # of the promise, since the sample is small
 _MEMORY_SHARE = 0.5
+_BYTES_PER_ARC = 150
 
 
 def estimate_memory(nodes: int, arcs: int, *, symmetric: bool, columns: int | None = None) -> int:
     """Return the peak bytes of a sketch of a well-mixed graph. A symmetric graph's `arcs` count both ways."""
     sides = 1 if symmetric else 2
-    return sides * (150 * arcs + (4 * (columns or 2 * _first_columns(nodes)) + 1400) * nodes)
+    return sides * (_BYTES_PER_ARC * arcs + (4 * (columns or 2 * _first_columns(nodes)) + 1400) * nodes)
 
 
 def sketch_commute_times(
@@ -113,11 +115,17 @@ class Plan:
 
     def _choose(self, exact_allowed: bool) -> Sketch:
         reduction = Reduction(self._rates, cheap_ordering(self._pattern, self._ground), self._symmetric)
+        flat = _is_flat(reduction.core)
+        if not flat:
+            most_arcs = _MEMORY_SHARE * memory_limit() / (2 * _BYTES_PER_ARC)
+            reduction = without_sticky_nodes(
+                reduction, self._rates, self._pattern, self._ground, self._symmetric, most_arcs
+            )
         if reduction.core.shape[0] == 1:
             elimination = reduction.finish(np.ones(1), total=1)
             well_grounded = _better_ground(elimination) is None
             return (None if well_grounded else self.exact(_MOST_WORK)) or self._without_core(elimination)
-        if _is_flat(reduction.core):
+        if flat:
             if sketch := self._factorised(reduction, self.cheap_work, exact_allowed):
                 return sketch
         elif sketch := self._iterated(reduction, _FEW_STEPS):
@@ -126,7 +134,7 @@ class Plan:
         if ordering := remote_ordering(self._pattern, self._ground, self.cheap_work):
             reduction = Reduction(self._rates, ordering, self._symmetric)
         sketch = (
-            self._iterated(reduction, _FEW_STEPS if ordering or _is_flat(reduction.core) else 0)
+            self._iterated(reduction, _FEW_STEPS if ordering or flat else 0)
             or self._factorised(reduction, _MOST_WORK, exact_allowed)
             or self._iterated(reduction, _MANY_STEPS)
         )

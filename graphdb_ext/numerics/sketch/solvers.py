@@ -158,14 +158,20 @@ def _precision(tolerance: float) -> type[np.floating]:
     return np.float32 if tolerance >= _SINGLE_TOLERANCE else np.float64
 
 
+def relaxed(arrivals: Sparse, flux: FloatArray, steps: int) -> FloatArray:
+    """Return `flux` after some steps of the walk, which pauses at times so that it cannot be periodic."""
+    for _ in range(steps):
+        flux = (flux + 3 * (arrivals @ flux)) / 4
+    return flux
+
+
 def iterative_stationary(rates: Sparse, limit: int) -> FloatArray:
     """Return a multiple of φ, refined until the flows in and out of every node agree to ten digits."""
     leaving = rates.sum(axis=1)
     arrivals = scaled(rates, 1 / leaving).T.tocsr()
     flux = np.ones(len(leaving))
     for _ in range(12):
-        for _ in range(3):
-            flux = (flux + 3 * (arrivals @ flux)) / 4
+        flux = relaxed(arrivals, flux, 3)
         # The correction is relative, so that rare nodes count as much as hubs.
         imbalance = arrivals @ flux / flux - 1
         worst = np.abs(imbalance).max()
