@@ -169,7 +169,7 @@ def iterative_stationary(rates: Sparse, limit: int) -> FloatArray:
     """Return a multiple of φ, refined until the flows in and out of every node agree to ten digits."""
     leaving = rates.sum(axis=1)
     arrivals = scaled(rates, 1 / leaving).T.tocsr()
-    flux = np.ones(len(leaving))
+    flux: FloatArray = np.ones(len(leaving))
     for _ in range(12):
         flux = relaxed(arrivals, flux, 3)
         # The correction is relative, so that rare nodes count as much as hubs.
