@@ -4,7 +4,7 @@ from scipy.sparse import csr_array
 
 from benchmarks import datasets
 from graphdb_ext.numerics.sketch import planning
-from graphdb_ext.numerics.sketch.ordering import cheap_ordering, wider_ordering
+from graphdb_ext.numerics.sketch.ordering import PartialOrderings
 from tests import oracles
 from tests.sketch.helpers import all_errors, assert_promise, sketched, social
 
@@ -43,8 +43,8 @@ def test_even_weights_are_left_alone(monkeypatch, symmetric):
 @pytest.mark.parametrize("fill", [-1, 1000, 20_000])
 def test_only_named_nodes_go_and_within_the_budget(fill):
     pattern = csr_array(np.triu(social(symmetric=True).toarray(), 1))
-    pattern, named = datasets.symmetrized(pattern), np.arange(0, 500, 2)
-    cheap, wider = cheap_ordering(pattern, 0), wider_ordering(pattern, 0, named, fill)
+    orderings, named = PartialOrderings(datasets.symmetrized(pattern), 0), np.arange(0, 500, 2)
+    wider, cheap = orderings.wider(named, fill), orderings.cheap()
     extra = slice(cheap.later.shape[0], wider.later.shape[0])
     assert set(wider.rows[extra]) <= set(named[1:])
     assert fill / 2 < np.square(np.diff(wider.later.indptr)[extra]).sum() <= max(fill, 0)

@@ -5,7 +5,9 @@ list of the neighbours that it joined into a clique. Within a round no two pivot
 elimination tree low. Every step is paid from a budget, so no graph can make the fill explode.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -127,38 +129,53 @@ class _Rounds:
         return Ordering(rows, later.tocsc().tocsr())  # two transpositions sort faster than a sort
 
 
-def cheap_ordering(pattern: Sparse, ground: int) -> Ordering:
-    """Eliminate nodes of low degree, never `ground`, for as long as the graph does not grow."""
-    return _around_core(_cheap_rounds(pattern, ground), pattern)
+class PartialOrderings:
+    """Orderings that leave a core, which holds `ground`. All start with the cheap one."""
 
+    def __init__(self, pattern: Sparse, ground: int) -> None:
+        self.pattern, self._ground = pattern, ground
+        self._cheap = _cheap_rounds(pattern, ground)
 
-def wider_ordering(pattern: Sparse, ground: int, nodes: IntArray, fill: float) -> Ordering:
-    """Also eliminate `nodes`, the cheapest first, as far as that adds at most `fill` arcs."""
-    rounds = _cheap_rounds(pattern, ground)
-    budget = fill + np.square(rounds.sizes).sum()
-    rounds.free, rounds.limit = np.intersect1d(rounds.free, nodes), _WIDER_DEGREE
-    while True:
-        order = np.argsort(rounds.degrees, kind="stable")
-        degrees = rounds.degrees[order]
-        fits = np.cumsum(np.square(degrees)) <= budget - np.square(rounds.sizes).sum()
-        rounds.free = rounds.free[order[fits & (degrees <= _WIDER_DEGREE)]]
-        if not len(rounds.free):
-            return _around_core(rounds, pattern)
-        rounds.run(_WIDER_DEGREE)
+    def cheap(self) -> Ordering:
+        """Eliminate nodes of low degree for as long as the graph does not grow."""
+        return self._around_core(self._cheap)
 
+    def wider(self, nodes: IntArray, fill: float) -> Ordering:
+        """Also eliminate `nodes`, the cheapest first, within `fill` new arcs, and any that then go free."""
+        rounds = deepcopy(self._cheap)
+        budget = fill + np.square(rounds.sizes).sum()
+        rounds.free, rounds.limit = np.intersect1d(rounds.free, nodes), _WIDER_DEGREE
+        while True:
+            order = np.argsort(rounds.degrees, kind="stable")
+            degrees = rounds.degrees[order]
+            fits = np.cumsum(np.square(degrees)) <= budget - np.square(rounds.sizes).sum()
+            rounds.free = rounds.free[order[fits & (degrees <= _WIDER_DEGREE)]]
+            if not len(rounds.free):
+                return self._around_core(rounds)
+            rounds.run(_WIDER_DEGREE)
 
-def remote_ordering(pattern: Sparse, ground: int, budget: float) -> Ordering | None:
-    """Also eliminate all that lies far from `ground`, if that is cheap and it hangs by few ties."""
-    remote = np.isinf(dijkstra(pattern, indices=ground, unweighted=True, limit=_REMOTE_STEPS))
-    rounds = _cheap_rounds(pattern, ground)
-    rounds.lists.state[rounds.free[~remote[rounds.free]]] = _HELD
-    rounds.free = rounds.free[remote[rounds.free]]
-    if not len(rounds.free) or not rounds.finish(budget):
-        return None
-    ordering = _around_core(rounds, pattern)
-    count = ordering.later.shape[0]
-    ties = np.diff(ordering.later[:, count:].indptr)
-    return ordering if count + 1 < len(remote) and ties.max() <= _MOST_TIES else None
+    def remote(self, budget: float) -> Ordering | None:
+        """Also eliminate all that lies far from `ground`, if that is cheap and it hangs by few ties."""
+        remote = np.isinf(dijkstra(self.pattern, indices=self._ground, unweighted=True, limit=_REMOTE_STEPS))
+        rounds = deepcopy(self._cheap)
+        rounds.lists.state[rounds.free[~remote[rounds.free]]] = _HELD
+        rounds.free = rounds.free[remote[rounds.free]]
+        if not len(rounds.free) or not rounds.finish(budget):
+            return None
+        ordering = self._around_core(rounds)
+        count = ordering.later.shape[0]
+        ties = np.diff(ordering.later[:, count:].indptr)
+        return ordering if count + 1 < len(remote) and ties.max() <= _MOST_TIES else None
+
+    @cached_property
+    def _group_of(self) -> IntArray:
+        return _groups(self.pattern)
+
+    def _around_core(self, rounds: _Rounds) -> Ordering:
+        core = np.flatnonzero(rounds.lists.state <= _HELD)
+        if len(core) > _FITS_CACHE:
+            core = core[np.argsort(self._group_of[core], kind="stable")]
+        return rounds.ordering(core, dense_core=False)
 
 
 def complete_ordering(pattern: Sparse, ground: int, budget: float) -> Ordering | None:
@@ -179,13 +196,6 @@ def _cheap_rounds(pattern: Sparse, ground: int) -> _Rounds:
             break
         rounds.run(_CHEAP_DEGREE)
     return rounds
-
-
-def _around_core(rounds: _Rounds, pattern: Sparse) -> Ordering:
-    core = np.flatnonzero(rounds.lists.state <= _HELD)
-    if len(core) > _FITS_CACHE:
-        core = core[np.argsort(_groups(pattern)[core], kind="stable")]
-    return rounds.ordering(core, dense_core=False)
 
 
 def _groups(pattern: Sparse) -> IntArray:

@@ -13,7 +13,7 @@ from graphdb_ext.numerics.sketch.check import PROMISED_MEDIAN, PROMISED_P95, Che
 from graphdb_ext.numerics.sketch.elimination import Elimination, Reduction, require_range
 from graphdb_ext.numerics.sketch.forest import label_bytes
 from graphdb_ext.numerics.sketch.krylov import NoConvergence
-from graphdb_ext.numerics.sketch.ordering import cheap_ordering, complete_ordering, remote_ordering
+from graphdb_ext.numerics.sketch.ordering import PartialOrderings, complete_ordering
 from graphdb_ext.numerics.sketch.solvers import Direct, Iterative, Projection, Solver, iterative_stationary
 from graphdb_ext.numerics.sketch.sticky import without_sticky_nodes
 from graphdb_ext.numerics.sketch.times import Sketch
@@ -114,13 +114,12 @@ class Plan:
         return self._without_core(elimination) if self._labels_fit else None
 
     def _choose(self, exact_allowed: bool) -> Sketch:
-        reduction = Reduction(self._rates, cheap_ordering(self._pattern, self._ground), self._symmetric)
+        orderings = PartialOrderings(self._pattern, self._ground)
+        reduction = Reduction(self._rates, orderings.cheap(), self._symmetric)
         flat = _is_flat(reduction.core)
         if not flat:
             most_arcs = _MEMORY_SHARE * memory_limit() / (2 * _BYTES_PER_ARC)
-            reduction = without_sticky_nodes(
-                reduction, self._rates, self._pattern, self._ground, self._symmetric, most_arcs
-            )
+            reduction = without_sticky_nodes(reduction, self._rates, orderings, self._symmetric, most_arcs)
         if reduction.core.shape[0] == 1:
             elimination = reduction.finish(np.ones(1), total=1)
             well_grounded = _better_ground(elimination) is None
@@ -131,7 +130,7 @@ class Plan:
         elif sketch := self._iterated(reduction, _FEW_STEPS):
             return sketch
         # What slows the steps may be a road-like region that hangs on a well-mixed one.
-        if ordering := remote_ordering(self._pattern, self._ground, self.cheap_work):
+        if ordering := orderings.remote(self.cheap_work):
             reduction = Reduction(self._rates, ordering, self._symmetric)
         sketch = (
             self._iterated(reduction, _FEW_STEPS if ordering or flat else 0)

@@ -9,7 +9,7 @@ import numpy as np
 from graphdb_ext.arrays import FloatArray, IntArray, Sparse
 from graphdb_ext.numerics.sketch.blocks import by_entry, scaled
 from graphdb_ext.numerics.sketch.elimination import Reduction
-from graphdb_ext.numerics.sketch.ordering import wider_ordering
+from graphdb_ext.numerics.sketch.ordering import PartialOrderings
 from graphdb_ext.numerics.sketch.solvers import relaxed
 
 _RETURN_CHANCE = 0.2
@@ -20,9 +20,10 @@ _RELAXATIONS = 10
 
 
 def without_sticky_nodes(
-    cheap: Reduction, rates: Sparse, pattern: Sparse, ground: int, symmetric: bool, most_arcs: float
+    cheap: Reduction, rates: Sparse, orderings: PartialOrderings, symmetric: bool, most_arcs: float
 ) -> Reduction:
     """Return a reduction that goes further than `cheap`, or `cheap` if few nodes of its core stick."""
+    pattern = orderings.pattern
     # Where arcs are one-way, an edge has half its flow each way, and a quarter of the fill comes true.
     one_way = (pattern.nnz / rates.nnz) ** 2
     fill = min(_FILL_PER_ARC * one_way * pattern.nnz, most_arcs - pattern.nnz)
@@ -36,7 +37,7 @@ def without_sticky_nodes(
         if counted.sum() <= _LEAST_SHARE * len(reduction.core_rows):
             break
         chosen[nodes] = True
-        reduction = Reduction(rates, wider_ordering(pattern, ground, np.flatnonzero(chosen), fill), symmetric)
+        reduction = Reduction(rates, orderings.wider(np.flatnonzero(chosen), fill), symmetric)
     return reduction
 
 
