@@ -16,7 +16,7 @@ from graphdb_ext.memory import require_memory
 from graphdb_ext.numerics.sketch.blocks import kernel, parts
 from graphdb_ext.numerics.sketch.elimination import Elimination
 
-_DOUBLE_LABELS = 30_000_000
+_DOUBLE_LABELS = 10_000_000
 _SINGLE_FLUX_RANGE = 1e9
 
 
