@@ -19,3 +19,8 @@ def spans(starts: IntArray, counts: IntArray) -> IntArray:
     ends = counts.cumsum()
     positions = (starts - ends + counts).repeat(counts)
     return positions + np.arange(len(positions))
+
+
+def entry_rows(matrix: Sparse, entries: Array) -> IntArray:
+    """Return the row of each of `entries`, which are places in the matrix's data."""
+    return np.searchsorted(matrix.indptr, entries, side="right") - 1

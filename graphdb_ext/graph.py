@@ -12,7 +12,7 @@ import scipy.sparse
 from pydantic import Field
 
 from graphdb_ext.arcs import as_numbers, assemble, check_weights
-from graphdb_ext.arrays import FloatArray, IntArray, Key, Sparse
+from graphdb_ext.arrays import FloatArray, IntArray, Key, Sparse, entry_rows
 from graphdb_ext.errors import InputError, examples, suggestion
 from graphdb_ext.options import checked
 from graphdb_ext.origin import Origin
@@ -77,7 +77,7 @@ class Graph:
                 adjacency.indptr = adjacency.indptr.astype(np.int32, copy=False)
 
             def describe(at: int) -> str:
-                row = np.searchsorted(adjacency.indptr, at, side="right") - 1
+                (row,) = entry_rows(adjacency, np.array([at]))
                 return f"({row}, {adjacency.indices[at]}) has {adjacency.data[at]}"
 
             check_weights(adjacency.data, describe, fix)

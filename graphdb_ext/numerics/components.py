@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from graphdb_ext.arrays import IntArray, Sparse
+from graphdb_ext.arrays import IntArray, Sparse, entry_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ def is_symmetric(adjacency: Sparse) -> bool:
     """Tell whether a matrix with sorted indices equals its transpose."""
     # A few arcs give most directed graphs away, without the cost of a transpose.
     sample = np.arange(0, adjacency.nnz, max(1, adjacency.nnz // 64))
-    tails = np.searchsorted(adjacency.indptr, sample, side="right") - 1
+    tails = entry_rows(adjacency, sample)
     if len(sample) and (adjacency[adjacency.indices[sample], tails] != adjacency.data[sample]).any():
         return False
     mirror = adjacency.T.tocsr()

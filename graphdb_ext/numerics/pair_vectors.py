@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from graphdb_ext.arrays import FloatArray, IntArray, Sparse
+from graphdb_ext.arrays import FloatArray, IntArray, Sparse, entry_rows
 from graphdb_ext.numerics.chains import Chains
 from graphdb_ext.numerics.exact.base import ExactTimes
 from graphdb_ext.numerics.teleport import Watched
@@ -54,7 +54,7 @@ def vector_errors(vectors: PairVectors, chains: Chains, arcs: Sparse, seed: int)
     picked = random.choice(arcs.nnz, min(arcs.nnz, _SAMPLE), replace=False)
     samples = {
         "vector_p95": (sources, np.argsort(labels, kind="stable")[places]),
-        "vector_adjacent_p95": (np.searchsorted(arcs.indptr, picked, side="right") - 1, arcs.indices[picked]),
+        "vector_adjacent_p95": (entry_rows(arcs, picked), arcs.indices[picked]),
     }
     errors = {}
     for name, (tails, heads) in samples.items():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphdb_ext.arrays import FloatArray
+from graphdb_ext.arrays import FloatArray, entry_rows
 from graphdb_ext.numerics.commute import Ranking
 from graphdb_ext.numerics.sketch.blocks import BLOCK_WIDTH
 from graphdb_ext.numerics.sketch.times import Sketch
@@ -31,9 +31,7 @@ class Check:
                 for ranking, rows in zip(rankings, np.array_split(listing, len(rankings)), strict=True)
             ]
         )
-        self._sources = np.concatenate(
-            [anywhere, np.searchsorted(pattern.indptr, arcs, side="right") - 1, listing]
-        )
+        self._sources = np.concatenate([anywhere, entry_rows(pattern, arcs), listing])
         self._targets = np.concatenate(
             [
                 (anywhere + random.integers(1, size, size=count)) % size,

@@ -6,7 +6,7 @@ pair eliminated they are exact. The choice of nodes changes the cost, and not th
 
 import numpy as np
 
-from graphdb_ext.arrays import FloatArray, IntArray, Sparse
+from graphdb_ext.arrays import FloatArray, IntArray, Sparse, entry_rows
 from graphdb_ext.numerics.sketch.blocks import by_entry, scaled
 from graphdb_ext.numerics.sketch.elimination import Reduction
 from graphdb_ext.numerics.sketch.ordering import PartialOrderings
@@ -33,6 +33,7 @@ def without_sticky_nodes(
             break
         places, chances = _returns(reduction.core, symmetric, _RETURN_CHANCE / one_way)
         nodes = reduction.core_rows[places]
+        # Only clear cases start the work; after that, any new node keeps it going.
         counted = chances > _RETURN_CHANCE if reduction is cheap else ~chosen[nodes]
         if counted.sum() <= _LEAST_SHARE * len(reduction.core_rows):
             break
@@ -46,7 +47,7 @@ def _returns(rates: Sparse, symmetric: bool, least: float) -> tuple[IntArray, Fl
     flows = rates if symmetric else _symmetric_flows(rates)
     totals, degrees = flows.sum(axis=1), np.diff(flows.indptr)
     likely = np.flatnonzero(flows.data > by_entry(flows, least * totals))
-    sources, targets = np.searchsorted(flows.indptr, likely, side="right") - 1, flows.indices[likely]
+    sources, targets = entry_rows(flows, likely), flows.indices[likely]
     chances = (flows.data[likely] / totals[sources]) * (flows.data[likely] / totals[targets])
     lesser = np.where(
         degrees[sources] == degrees[targets], sources < targets, degrees[sources] < degrees[targets]
