@@ -8,13 +8,31 @@ from typing import Any
 
 import numpy as np
 
+from graphdb_ext.runtime.aligned import CACHE_LINE, zeros
+
 _LARGE_BYTES = 2**16
 
 
-class Shipper:
-    """`send` delivers an array and returns a handle to it, which is kept for as long as the array lives."""
+class Parcel:
+    """An array's bytes. They keep their place in a cache line, where a network buffer would shift them."""
 
-    def __init__(self, send: Callable[[Any], Any]) -> None:
+    def __init__(self, content: Any, shift: int) -> None:
+        if content.ctypes.data % CACHE_LINE != shift:
+            received, content = content, zeros((shift + len(content),), np.uint8)[shift:]
+            content[:] = received
+        self.content, self._shift = content, shift
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self.content, self._shift)
+
+    def __sizeof__(self) -> int:
+        return len(self.content)
+
+
+class Shipper:
+    """`send` delivers a parcel and returns a handle to it, which is kept for as long as its array lives."""
+
+    def __init__(self, send: Callable[[Parcel], Any]) -> None:
         self._send = send
         self._handles: dict[int, tuple[weakref.ref[Any], Any]] = {}
 
@@ -31,10 +49,8 @@ class Shipper:
                 if not owner.flags.c_contiguous:
                     return None
                 if id(owner) not in self._handles:
-                    self._handles[id(owner)] = (
-                        weakref.ref(owner),
-                        self._send(owner.reshape(-1).view(np.uint8)),
-                    )
+                    parcel = Parcel(owner.reshape(-1).view(np.uint8), owner.ctypes.data % CACHE_LINE)
+                    self._handles[id(owner)] = weakref.ref(owner), self._send(parcel)
                 handles.append(self._handles[id(owner)][1])
                 offset = view.ctypes.data - owner.ctypes.data
                 return len(handles) - 1, view.shape, view.dtype, offset, view.strides
@@ -43,14 +59,14 @@ class Shipper:
         return file.getvalue(), handles
 
 
-def unpack(packed: bytes, arrays: list[Any]) -> Any:
-    """Return the value of `Shipper.pack`, given the arrays behind its handles."""
+def unpack(packed: bytes, parcels: list[Parcel]) -> Any:
+    """Return the value of `Shipper.pack`, given the parcels behind its handles."""
     views: dict[Any, Any] = {}  # what was one array stays one
 
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, reference: Any) -> Any:
             number, shape, dtype, offset, strides = reference
-            view = np.ndarray(shape, dtype, arrays[number], offset, strides)
+            view = np.ndarray(shape, dtype, parcels[number].content, offset, strides)
             return views.setdefault((view.ctypes.data, shape, dtype, strides), view)
 
     return Unpacker(io.BytesIO(packed)).load()

@@ -5,12 +5,14 @@ import pkgutil
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 from graphdb_ext.errors import Error, InputError, UnreachableError
 from graphdb_ext.runtime import parallel
 from graphdb_ext.runtime.addresses import server_of
-from graphdb_ext.runtime.shipping import Shipper, unpack
+from graphdb_ext.runtime.shipping import Parcel, Shipper, unpack
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
@@ -46,15 +48,22 @@ def on_dask(scheduler: str) -> Iterator[None]:
                     "Install it on the scheduler and on every worker."
                 ) from None
 
-    # As tasks and not scattered, so that the scheduler can replace a lost worker's copy.
-    shipper = Shipper(lambda array: client.submit(_Opaque(array), pure=False))
+    def send(value: Any) -> Any:
+        # As a task and not scattered, so that the scheduler can replace a lost worker's copy.
+        return client.submit(_Opaque(value), pure=False)
+
+    shipper = Shipper(send)
 
     def execute(function: Callable[[Any, Any], Any], shared: Any, tasks: Iterable[Any]) -> Iterator[Any]:
         try:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
             require_package()  # again, for workers that joined since
-            held = client.submit(unpack, *shipper.pack(shared), pure=False)
-            futures = [client.submit(_run, function, held, _Opaque(task), pure=False) for task in tasks]
+            # Each task unpacks for itself, or Dask would copy the unpacked arrays between workers again.
+            packed, parcels = shipper.pack(shared)
+            submit = partial(client.submit, _run, function, send(packed), parcels, allow_other_workers=True)
+            # Left to itself, Dask keeps most tasks on the worker that got the arrays first.
+            turns = cycle([worker for worker, threads in client.nthreads().items() for _ in range(threads)])
+            futures = [submit(_Opaque(task), workers=list(islice(turns, 1)), pure=False) for task in tasks]
             futures.reverse()
             while futures:
                 yield futures.pop().result()
@@ -80,5 +89,5 @@ class _Opaque:
         return self._value
 
 
-def _run(function: Callable[[Any, Any], Any], shared: Any, task: _Opaque) -> Any:
-    return function(shared, task())
+def _run(function: Callable[[Any, Any], Any], packed: bytes, parcels: list[Parcel], task: _Opaque) -> Any:
+    return function(unpack(packed, parcels), task())

@@ -12,10 +12,11 @@ import numpy as np
 
 from graphdb_ext.numerics.arrays import Array, FloatArray, IntArray, Sparse
 from graphdb_ext.numerics.commute.sketch import krylov
-from graphdb_ext.numerics.commute.sketch.blocks import as_block, minus_product, parts, row_tasks, zeros
+from graphdb_ext.numerics.commute.sketch.blocks import as_block, minus_product, parts, row_tasks
 from graphdb_ext.numerics.commute.sketch.noise import first_columns, random_currents
 from graphdb_ext.numerics.commute.sketch.rows import BLOCK_WIDTH, kernel
 from graphdb_ext.numerics.sparse import scaled
+from graphdb_ext.runtime.aligned import zeros
 from graphdb_ext.runtime.parallel import map_tasks
 
 _FEWEST_COLUMNS = 64  # with these, 95 of the top 100 are right on every kind of graph

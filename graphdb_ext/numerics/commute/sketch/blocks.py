@@ -3,22 +3,14 @@
 A block has `BLOCK_WIDTH` columns, or is a single vector.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from graphdb_ext.numerics.arrays import Array, FloatArray, Sparse
-from graphdb_ext.numerics.commute.sketch.rows import (
-    ARCS_AHEAD,
-    BLOCK_WIDTH,
-    CACHE_LINE,
-    kernel,
-    load,
-    prefetch,
-    store,
-)
+from graphdb_ext.numerics.commute.sketch.rows import ARCS_AHEAD, BLOCK_WIDTH, kernel, load, prefetch, store
+from graphdb_ext.runtime.aligned import zeros
 
 # Enough tasks for a small cluster, and none so short that setting it up takes longer than its work.
 _TASKS, _SMALLEST_TASK = 32, 1024
@@ -33,14 +25,6 @@ def parts(matrix: Sparse) -> Parts:
         matrix.indices.astype(np.int32, copy=False).view(np.uint32),
         matrix.data,
     )
-
-
-def zeros(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Return zeros that start on a cache line."""
-    length = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(length + CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % CACHE_LINE
-    return raw[start : start + length].view(dtype).reshape(shape)
 
 
 def as_block(values: Array, dtype: Any = None) -> Array:

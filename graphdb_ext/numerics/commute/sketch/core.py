@@ -11,13 +11,14 @@ from typing import Self
 import numpy as np
 
 from graphdb_ext.numerics.arrays import Array, Sparse
-from graphdb_ext.numerics.commute.sketch.blocks import as_block, zeros
+from graphdb_ext.numerics.commute.sketch.blocks import as_block
 from graphdb_ext.numerics.commute.sketch.deflation import Deflation, slowest_modes
 from graphdb_ext.numerics.commute.sketch.elimination import Elimination
 from graphdb_ext.numerics.commute.sketch.local import Local, remainders
 from graphdb_ext.numerics.commute.sketch.noise import Projection, random_currents
 from graphdb_ext.numerics.commute.sketch.rows import BLOCK_WIDTH
 from graphdb_ext.numerics.commute.sketch.solver import Solver
+from graphdb_ext.runtime.aligned import zeros
 from graphdb_ext.runtime.memory import require_memory
 from graphdb_ext.runtime.parallel import map_tasks
 from graphdb_ext.runtime.progress import stage

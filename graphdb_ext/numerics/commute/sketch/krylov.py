@@ -7,7 +7,8 @@ import numpy as np
 
 from graphdb_ext.errors import AccuracyError
 from graphdb_ext.numerics.arrays import Array, FloatArray
-from graphdb_ext.numerics.commute.sketch.blocks import as_block, combine, dots, zeros
+from graphdb_ext.numerics.commute.sketch.blocks import as_block, combine, dots
+from graphdb_ext.runtime.aligned import zeros
 
 # Sets its second block to the matrix times the first, and returns it.
 Operator = Callable[[Array, Array], Array]

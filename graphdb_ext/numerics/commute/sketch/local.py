@@ -15,9 +15,10 @@ import numpy as np
 import scipy.sparse
 
 from graphdb_ext.numerics.arrays import Array, BoolArray, FloatArray, IntArray, Sparse
-from graphdb_ext.numerics.commute.sketch.blocks import Parts, laplacian_product, parts, row_tasks, zeros
+from graphdb_ext.numerics.commute.sketch.blocks import Parts, laplacian_product, parts, row_tasks
 from graphdb_ext.numerics.commute.sketch.rows import ARCS_AHEAD, BLOCK_WIDTH, kernel, load, prefetch, store
 from graphdb_ext.numerics.commute.sketch.solver import Solver
+from graphdb_ext.runtime.aligned import zeros
 from graphdb_ext.runtime.kernels import compiled
 from graphdb_ext.runtime.parallel import map_tasks
 

@@ -9,8 +9,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from graphdb_ext.numerics.arrays import Array, FloatArray, Sparse
-from graphdb_ext.numerics.commute.sketch.blocks import parts, zeros
+from graphdb_ext.numerics.commute.sketch.blocks import parts
 from graphdb_ext.numerics.commute.sketch.rows import ARCS_AHEAD, BLOCK_WIDTH, kernel, load, prefetch, store
+from graphdb_ext.runtime.aligned import zeros
 
 Projection: TypeAlias = Literal["sign", "gaussian", "sparse"]
 

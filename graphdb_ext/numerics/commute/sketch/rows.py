@@ -14,7 +14,6 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from graphdb_ext.runtime.kernels import compiled
 
 BLOCK_WIDTH = 16  # columns: in single precision, one cache line
-CACHE_LINE = 64
 ARCS_AHEAD, NODES_AHEAD = 32, 8  # how early to prefetch: a few hundred nanoseconds of work
 
 # The kernels allocate nothing. Without reference counts they compile sooner, and threads share no counters.

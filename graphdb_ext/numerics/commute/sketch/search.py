@@ -20,7 +20,7 @@ from graphdb_ext.numerics.commute.sketch.model import Model, commute_time, prefe
 from graphdb_ext.numerics.commute.sketch.rows import NODES_AHEAD, kernel, prefetch
 from graphdb_ext.numerics.commute.sketch.shortcuts import Shortcuts
 from graphdb_ext.numerics.ties import TIE
-from graphdb_ext.runtime.parallel import map_tasks
+from graphdb_ext.runtime.parallel import map_tasks, on_threads
 
 _LIST_SPACING = 0.1  # in ln g
 _MOST_LISTS = 64
@@ -89,7 +89,8 @@ class Search:
             list_of = (levels - levels.min()).astype(np.uint8)
             theirs, ties, length = passage[rows], model.rows[rows], min(length, len(rows))
             typical = np.exp(spacing * np.arange(levels.min(), levels.max() + 1))
-            lists = rows[np.array([_least((own + theirs) * far, ties, length) for own in typical])]
+            best = on_threads(lambda _, own: _least((own + theirs) * far, ties, length), None, typical)
+            lists = rows[np.array(list(best))]
         self._guide = _Guide(passage, factors, relatedness, list_of, lists, routes.patience)
 
     def lists(self, sources: IntArray) -> list[Neighbors]:

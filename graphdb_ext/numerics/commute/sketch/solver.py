@@ -13,14 +13,10 @@ import numpy as np
 
 from graphdb_ext.numerics.arrays import Array, FloatArray, Sparse
 from graphdb_ext.numerics.commute.sketch import krylov
-from graphdb_ext.numerics.commute.sketch.blocks import (
-    gather_forward,
-    laplacian_product,
-    spread_back,
-    zeros,
-)
+from graphdb_ext.numerics.commute.sketch.blocks import gather_forward, laplacian_product, spread_back
 from graphdb_ext.numerics.commute.sketch.cholesky import Factor, approximate_cholesky
 from graphdb_ext.numerics.sparse import row_normalized, scaled
+from graphdb_ext.runtime.aligned import zeros
 
 System: TypeAlias = Literal["forward", "reverse", "mean"]
 
@@ -101,9 +97,7 @@ def _stationary(rates: Sparse) -> tuple[FloatArray, Factor]:
         return np.subtract(moved, arrivals @ moved, out=out)
 
     for _ in range(_MOST_ROUNDS):
-        # A solve hardly sees the nodes of little flux. Steps of the walk set those, and pause against cycles.
-        for _ in range(_WALK_STEPS):
-            flux = (flux + 7 * (arrivals @ flux)) / 8
+        flux = _walked(arrivals, flux)
         if factor is None or np.abs(np.log(flux / factorised)).max() > 1:
             del factor
             factor, factorised = approximate_cholesky(scaled(arrivals, np.ones(len(flux)), flux), False), flux
@@ -113,3 +107,15 @@ def _stationary(rates: Sparse) -> tuple[FloatArray, Factor]:
         if np.abs(change - 1).max() < _LAST_CHANGE:
             return flux / rates.sum(axis=1), factor
     raise krylov.NoConvergence
+
+
+def _walked(arrivals: Sparse, flux: FloatArray) -> FloatArray:
+    """Take steps of the walk while they gain quickly. They set the rare nodes, which a solve hardly sees."""
+    moved = np.inf
+    while True:
+        before = flux
+        for _ in range(_WALK_STEPS):
+            flux = (flux + 7 * (arrivals @ flux)) / 8  # with pauses, against cycles
+        last, moved = moved, np.abs(flux / before - 1).max()
+        if not _LAST_CHANGE / 4 < moved < last / 4:
+            return flux

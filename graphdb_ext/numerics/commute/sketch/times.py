@@ -7,7 +7,7 @@ import numpy as np
 
 from graphdb_ext.numerics.arrays import Array, BoolArray, FloatArray, IntArray, Sparse
 from graphdb_ext.numerics.commute.interface import Asked, Neighbors, Ranking, Searchable
-from graphdb_ext.numerics.commute.sketch.blocks import as_block, zeros
+from graphdb_ext.numerics.commute.sketch.blocks import as_block
 from graphdb_ext.numerics.commute.sketch.core import Core, Noise
 from graphdb_ext.numerics.commute.sketch.elimination import Elimination
 from graphdb_ext.numerics.commute.sketch.forest import grow_forest
@@ -16,6 +16,7 @@ from graphdb_ext.numerics.commute.sketch.model import Model, pair_times
 from graphdb_ext.numerics.commute.sketch.rows import BLOCK_WIDTH
 from graphdb_ext.numerics.commute.sketch.search import Routes, Search
 from graphdb_ext.numerics.commute.sketch.solver import Solver
+from graphdb_ext.runtime.aligned import zeros
 from graphdb_ext.runtime.blas import blas_threads
 from graphdb_ext.runtime.parallel import map_tasks
 from graphdb_ext.runtime.progress import stage
