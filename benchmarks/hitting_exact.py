@@ -14,6 +14,7 @@ import scipy.sparse
 
 import graphdb_ext as gx
 from benchmarks import datasets
+from benchmarks.kinds import product_seconds
 from graphdb_ext.numerics.arrays import Sparse
 from graphdb_ext.numerics.components import strong_components
 from graphdb_ext.numerics.hitting.bottlenecks import find_bottlenecks
@@ -37,8 +38,7 @@ def dense(size: int = 10_000, density: float = 0.38) -> None:
     del matrix
     ours = seconds(partial(gx.hitting, graph))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    square = random.random((size, size))
-    product = seconds(partial(np.matmul, square, square))
+    product = product_seconds()
     print(f"{graph}: {ours:.1f} s, {ours / product:.2f} of a product ({product:.1f} s); peak {peak:.2f} GB")
 
 

@@ -12,6 +12,7 @@ from sklearn.preprocessing import minmax_scale
 
 import graphdb_ext as gx
 from benchmarks.datasets import POINT_TABLES, point_table
+from benchmarks.kinds import product_seconds
 from graphdb_ext.numerics.arrays import BoolArray, FloatArray
 
 
@@ -69,10 +70,7 @@ def time_embeddings(size: int, groups: int, metric: str, product: float | None) 
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     found = planted[result.nodes.score_rank <= planted.sum()].sum()
     print(f"{graph.summary}\n{result.summary}\n{found} of the top {planted.sum()} are planted")
-    if product is None:
-        square, start = np.random.default_rng(0).random((10_000, 10_000)), time.perf_counter()
-        square @ square
-        product = time.perf_counter() - start
+    product = product or product_seconds()
     print(f"{seconds:.0f} s ({cpu:.0f} s of CPU): {seconds / product:.1f} products of {product:.1f} s")
 
 

@@ -17,7 +17,7 @@ from scipy.sparse.linalg import bicgstab, cg
 from benchmarks import datasets
 from benchmarks.graph_kinds import KINDS, named
 from graphdb_ext.numerics.arrays import FloatArray, IntArray, Sparse
-from graphdb_ext.numerics.commute.sketch.planning import Plan
+from graphdb_ext.numerics.commute.sketch.planning import Plan, sketch_commute_times
 from graphdb_ext.numerics.sparse import row_normalized, scaled, without_loops
 from graphdb_ext.runtime.parallel import core_count
 
@@ -67,10 +67,14 @@ def with_pyamg(adjacency: Sparse, columns: int, stationary: FloatArray) -> tuple
     return time.perf_counter() - start, lambda i, j: np.mean((z[i] - z[j]) * (c[i] - c[j]), axis=1)
 
 
-def compare(name: str, adjacency: Sparse, symmetric: bool, columns: int) -> None:
+def compare(name: str, adjacency: Sparse, symmetric: bool, columns: int, checked: bool) -> None:
     """Print both times, and both errors on the same random and adjacent pairs."""
     start = time.perf_counter()
-    sketch = Plan(adjacency, symmetric).embed(None)
+    sketch = (
+        sketch_commute_times(adjacency, symmetric=symmetric)
+        if checked
+        else Plan(adjacency, symmetric).embed(None)
+    )
     seconds = time.perf_counter() - start
     if symmetric:
         peer_seconds, peer = with_networkit(adjacency, columns)
@@ -100,6 +104,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=100_000)
     parser.add_argument("--columns", type=int, default=COLUMNS, help="of the peer")
     parser.add_argument("--directed", action="store_true")
+    parser.add_argument("--checked", action="store_true", help="time ours with its check and improvement")
     given = parser.parse_args()
     networkit.setNumberOfThreads(core_count())
 
@@ -108,11 +113,11 @@ def main() -> None:
         return datasets.largest_component(adjacency if given.directed else datasets.symmetrized(adjacency))[0]
 
     for warm in "even", "planar":
-        Plan(prepared(warm, 8000), not given.directed).embed(32)  # load the compiled kernels
+        sketch_commute_times(prepared(warm, 8000), symmetric=not given.directed)  # load the compiled kernels
     for name in given.graphs or [
         kind for kind in KINDS if not given.directed or kind not in ("planar", "shops")
     ]:
-        compare(name, prepared(name, given.nodes), not given.directed, given.columns)
+        compare(name, prepared(name, given.nodes), not given.directed, given.columns, given.checked)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def on_threads(
 
     If each task needs `task_bytes` of memory, only as many run at once as fit.
     """
-    if isinstance(tasks, Sized) and len(tasks) == 1:  # starting a thread would take longer than a small task
+    if _is_single(tasks):  # starting a thread would take longer than a small task
         yield from (function(shared, task) for task in tasks)
         return
     threads = how_many_fit(core_count(), task_bytes)
@@ -84,4 +84,10 @@ def map_tasks(
     Each array in `shared` is sent there once, so it must not change afterwards.
     """
     executor = _executor.get()
-    return executor(function, shared, tasks) if executor else on_threads(function, shared, tasks, task_bytes)
+    if executor and not _is_single(tasks):  # one task gains nothing that would pay for sending `shared`
+        return executor(function, shared, tasks)
+    return on_threads(function, shared, tasks, task_bytes)
+
+
+def _is_single(tasks: Iterable[object]) -> bool:
+    return isinstance(tasks, Sized) and len(tasks) == 1

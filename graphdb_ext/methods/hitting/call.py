@@ -94,13 +94,14 @@ def estimate(options: HittingOptions, size: GraphSize) -> Estimate:
         memory += 24 * nodes * max(32, 9 * dimensions)  # three tables of doubles, nodes by landmarks
     if options.vectors:
         memory += 7 * 8 * WIDTH * nodes  # both vectors, and the solver's working copies
+    solver = expected_solver(nodes, arcs, options.method)
     return Estimate(
         memory,
         nodes,
         neighbors,
-        expected_solver(nodes, arcs, options.method),
+        solver,
         catalogue_bytes=5_000 + 60 * min(nodes, MAP_NODES),
-        notes=memory_notes(nodes, arcs, options.method),
+        notes=memory_notes(solver),
     )
 
 

@@ -158,14 +158,15 @@ def outliers(graph: InputGraph, options: OutlierOptions) -> OutlierResult:
 def estimate(options: OutlierOptions, size: GraphSize) -> Estimate:
     """Return what `outliers` would need, if the graph were connected."""
     nodes, arcs = size.nodes, size.arcs
-    solver = peak_memory(nodes, 2 * arcs, options.method, options.columns, symmetric=True)
+    solver = expected_solver(nodes, arcs, options.method)
+    chains = peak_memory(nodes, 2 * arcs, options.method, options.columns, symmetric=True)
     lists = 32 * min(BLOCK_ENTRIES, nodes * options.nearest)
     traps = _TRAP_BYTES * nodes + 60 * arcs
     return Estimate(
-        memory=int(max(solver + lists, traps) + 150 * nodes + 24 * arcs),
+        memory=int(max(chains + lists, traps) + 150 * nodes + 24 * arcs),
         nodes=min(nodes, 2 * options.top_n) if options.top_n else nodes,
-        solver=expected_solver(nodes, arcs, options.method),
-        notes=memory_notes(nodes, arcs, options.method),
+        solver=solver,
+        notes=memory_notes(solver),
     )
 
 

@@ -269,9 +269,9 @@ def expected_solver(nodes: int, arcs: int, method: Method = "auto") -> str:
     return "exact" if nodes <= _largest_table(arcs) else "sketch, unless its components are small or sparse"
 
 
-def memory_notes(nodes: int, arcs: int, method: Method) -> tuple[str, ...]:
-    """Say how wide the range around `peak_memory` is, as measured on all kinds of graph."""
-    if expected_solver(nodes, arcs, method) == "exact":
+def memory_notes(solver: str) -> tuple[str, ...]:
+    """Say how wide the measured range around `peak_memory` is, given the `expected_solver`."""
+    if solver == "exact":
         return ()
     return (
         "Counts do not show a graph's shape, so the peak of memory can be 0.3 to 3.5 times this estimate. "

@@ -3,14 +3,14 @@ import pytest
 from scipy.sparse import csr_array
 
 from benchmarks import datasets, graph_kinds
-from graphdb_ext.numerics.commute.sketch import krylov
+from graphdb_ext.numerics.commute.sketch import check, krylov
 from graphdb_ext.numerics.commute.sketch.blocks import as_block
 from graphdb_ext.numerics.commute.sketch.cholesky import approximate_cholesky
 from graphdb_ext.numerics.commute.sketch.noise import random_currents
 from graphdb_ext.numerics.commute.sketch.solver import Solver
 from graphdb_ext.numerics.sparse import row_normalized, without_loops
 from tests import graphs, oracles
-from tests.numerics.sketch.helpers import social
+from tests.numerics.sketch.helpers import sketched, social
 
 
 def laplacian(flows):
@@ -78,3 +78,9 @@ def test_random_currents_have_the_laplacian_as_their_covariance(projection, leak
     expected = laplacian((flows + flows.T) / 2) + np.diag(leak * flows.sum(axis=1))
     scales = expected.diagonal() ** -0.5
     assert np.abs((drawn @ drawn.T / drawn.shape[1] - expected) * np.outer(scales, scales)).max() < 0.07
+
+
+def test_a_large_graph_is_checked_one_solve_at_a_time_with_the_same_result(monkeypatch):
+    together = sketched(social()).error
+    monkeypatch.setattr(check, "_IN_TURN_NODES", 0)
+    assert sketched(social()).error == pytest.approx(together, rel=0.2)

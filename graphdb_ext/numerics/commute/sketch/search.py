@@ -100,7 +100,7 @@ class Search:
         order = np.argsort(model.turns[sources])
         shared = model, self._guide, *parts(self._routes.pattern(sources))[:2], self._k
         turns = [order[part] for part in row_tasks(len(order))] if self._k else []
-        tasks = (sources[some].astype(np.int64) for some in turns)
+        tasks = [sources[some].astype(np.int64) for some in turns]
         for some, found in zip(turns, map_tasks(_search, shared, tasks, 50 * len(model.floor)), strict=True):
             targets[:, some], times[:, some] = found
         return list(map(Neighbors, targets, times))
