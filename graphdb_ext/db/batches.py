@@ -1,12 +1,13 @@
 """Moving many values in bounded transactions, as columns: far faster than the driver's rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from graphdb_ext.db.connection import Connection, Transaction
 from graphdb_ext.db.failures import BatchTooLargeError
 from graphdb_ext.db.ids import unpack_ids
+from graphdb_ext.db.names import quote
 from graphdb_ext.db.scopes import unindexed
 from graphdb_ext.numerics.arrays import Array
 from graphdb_ext.runtime.progress import Advance
@@ -55,6 +56,11 @@ def seek(entity: Entity, variable: str) -> str:
         "UNWIND range(0, size($gdx_ids) - 1) AS gdx_i\n"
         f"MATCH {pattern} WHERE elementId({variable}) = $gdx_ids[gdx_i]\n"
     )
+
+
+def projected(variable: str, properties: Iterable[str]) -> str:
+    """Return a map of an entity's `properties`. That reads its record once, and not once for each."""
+    return f"{variable} {{{', '.join(f'.{quote(name)}' for name in dict.fromkeys(properties))}}}"
 
 
 def collected(expressions: Mapping[str, str]) -> str:

@@ -1,16 +1,17 @@
 """Element ids by the million, as arrays of ASCII bytes."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 
 import numpy as np
 
 from graphdb_ext.numerics.arrays import Array, BoolArray, IntArray
 
+_IN_CACHE = 2**15
+
 
 def pack_ids(ids: Sequence[str]) -> Array:
     """Return element ids in their compact form."""
-    return np.array(ids, dtype=np.bytes_)
+    return np.fromiter(ids, f"S{max(map(len, ids), default=1)}", len(ids))
 
 
 def unpack_ids(ids: Array) -> list[str]:
@@ -18,23 +19,21 @@ def unpack_ids(ids: Array) -> list[str]:
     return list(map(bytes.decode, ids.tolist()))
 
 
-def id_numbers(ids: Sequence[str]) -> IntArray:
-    """Return the number that each id ends in. One database's nodes differ in nothing else."""
-    ending = itemgetter(slice(ids[0].rfind(":") + 1 if ids else 0, None))
-    return np.fromiter(map(int, map(ending, ids)), np.int64, len(ids))
-
-
 def store_order(ids: Array) -> IntArray:
-    """Return the number that each compact id ends in.
+    """Return the number that each compact id ends in. One database's nodes differ in nothing else.
 
     An element id ends in its record's number. Writing in that order touches each page once, and keeps a
     node's relationships together, so that fewer batches meet a deletion.
     """
     numbers = np.zeros(len(ids), dtype=np.int64)
     letters = np.ascontiguousarray(ids).view(np.uint8).reshape(len(ids), ids.itemsize)
-    for letter in np.ascontiguousarray(letters[:, -13:].T):
-        digit = letter - np.uint8(ord("0"))
-        numbers = np.where(digit < 10, numbers * 10 + digit, numbers * (letter == 0))
+    for start in range(0, len(ids), _IN_CACHE):
+        some = numbers[start : start + _IN_CACHE]
+        for letter in np.ascontiguousarray(letters[start : start + _IN_CACHE, -13:].T):
+            digit = letter - np.uint8(ord("0"))
+            is_digit = digit < 10
+            some *= is_digit * np.uint8(10) + (letter == 0)  # padding keeps the number, and text clears it
+            some += digit * is_digit
     return numbers
 
 
@@ -51,16 +50,15 @@ def overlap(ids: Array, others: Array) -> tuple[BoolArray, Array]:
     """Tell which of `ids` are in `others`, and return the rest of `others`."""
     if not len(ids) or not len(others):
         return np.zeros(len(ids), dtype=bool), others
+    # Numbers are looked up far sooner than text, and soonest in order. The text is compared afterwards.
     ours, theirs = store_order(ids), store_order(others)
-    return _among(ids, ours, others, theirs), others[~_among(others, theirs, ids, ours)]
-
-
-def _among(ids: Array, numbers: IntArray, others: Array, their_numbers: IntArray) -> BoolArray:
-    """Look ids up by their numbers, which is far quicker than by their text, and then compare the text."""
-    order = np.argsort(their_numbers)
-    at = order[np.searchsorted(their_numbers[order], numbers).clip(max=len(order) - 1)]
-    found = others[at] == ids
-    doubtful = np.flatnonzero(~found & (their_numbers[at] == numbers))
-    if len(doubtful):
-        found[doubtful] = np.isin(ids[doubtful], others)
-    return found
+    our_order, their_order = np.argsort(ours), np.argsort(theirs)
+    at = np.empty(len(ids), np.int64)
+    at[our_order] = their_order[theirs[their_order].searchsorted(ours[our_order]).clip(max=len(others) - 1)]
+    found, met = others[at] == ids, np.zeros(len(others), bool)
+    met[at[found]] = True
+    # Ids that share a number are repeated, or come from two databases.
+    doubtful = ~found & (theirs[at] == ours)
+    found[doubtful] = np.isin(ids[doubtful], others) if doubtful.any() else False
+    rest = others[~met]
+    return found, rest[~np.isin(rest, ids[np.isin(ours, theirs[~met])])]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from graphdb_ext.db.batches import Columns, joined, look_up
 from graphdb_ext.db.connection import Connection
-from graphdb_ext.db.ids import id_numbers, pack_ids
+from graphdb_ext.db.ids import pack_ids, store_order
 from graphdb_ext.db.read.projection import Projection
 from graphdb_ext.db.read.scanning import scan_nodes, seek_nodes
 from graphdb_ext.db.scopes import caption, label_position, stored_key
@@ -33,12 +33,12 @@ class Nodes:
 
     @cached_property
     def _by_number(self) -> tuple[IntArray, IntArray]:
-        numbers = id_numbers(self.ids.tolist())
+        numbers = store_order(pack_ids(self.ids.tolist()))
         return np.sort(numbers), np.argsort(numbers).astype(np.int32)
 
     def rows(self, ids: list[str]) -> IntArray:
         """Return the rows of these element ids, with −1 for other nodes."""
-        (numbers, rows), wanted = self._by_number, id_numbers(ids)
+        (numbers, rows), wanted = self._by_number, store_order(pack_ids(ids))
         at = numbers.searchsorted(wanted).clip(max=len(numbers) - 1)
         return np.where(numbers[at] == wanted, rows[at], np.int32(-1))
 

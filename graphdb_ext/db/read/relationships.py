@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from graphdb_ext.db.batches import Columns, collected, in_batches, look_up, seek, streamed
+from graphdb_ext.db.batches import Columns, collected, in_batches, look_up, projected, seek, streamed
 from graphdb_ext.db.connection import Connection
 from graphdb_ext.db.failures import BatchTooLargeError
 from graphdb_ext.db.ids import pack_ids
@@ -58,19 +58,22 @@ def expand(
     parameters: Mapping[str, Any],
     convert: Callable[[Columns], Outcome],
     advance: Advance = lambda done: None,
+    held: Sequence[str] = (),
 ) -> list[Outcome]:
     """Read the relationships `r` that leave the nodes, in bounded batches, and `convert` each batch.
 
-    The columns are `id` and the expressions, which may hold `ENDS`.
+    The columns are `id` and the expressions, which may hold `ENDS`. They and the `condition` find the
+    properties that `held` names in the map `gdx_held`.
     """
     if not types or not len(node_ids):
         return []
     match = (
         f"{seek('node', 'gdx_start')}MATCH (gdx_start)-[r{any_of(types)}]->(gdx_end) "
-        f"WHERE {unindexed(condition)}"
+        + (f"WITH *, {projected('r', held)} AS gdx_held " if held else "")
+        + f"WHERE {unindexed(condition)}"
     )
     expressions = {"id": "elementId(r)", **expressions}
-    query = f"{match}\nWITH gdx_i, r, gdx_end LIMIT $gdx_limit\n{collected(expressions)}"
+    query = f"{match}\nWITH * LIMIT $gdx_limit\n{collected(expressions)}"
 
     def read(part: slice) -> Outcome:
         values = {**parameters, "gdx_ids": list(node_ids[part]), "gdx_first": part.start}

@@ -44,8 +44,8 @@ class Cells:
     @classmethod
     def read(cls, found: Sequence[Any], kind: type, lists: bool) -> Self:
         """Return what is stored. Anything but a `kind`, or a list of them if `lists`, is malformed."""
-        if not lists and set(map(type, found)) == {float} == {kind}:
-            values = np.array(found)
+        if not lists and kind is not str and set(map(type, found)) == {kind}:
+            values: Array = np.fromiter(found, kind, len(found))
             present = ~np.isnan(values)
             return cls(values[present], np.where(present, 1, ABSENT))
         if lists:  # whose items are all of one type

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphdb_ext.db.batches import Columns, collected, in_batches, seek
+from graphdb_ext.db.batches import Columns, collected, in_batches, projected, seek
 from graphdb_ext.db.connection import Connection
-from graphdb_ext.db.ids import id_numbers, pack_ids, unpack_ids
+from graphdb_ext.db.ids import pack_ids, store_order, unpack_ids
 from graphdb_ext.db.markers import is_marked, node_markers
 from graphdb_ext.db.names import marker, property_name, quote
 from graphdb_ext.db.read.relationships import expand
+from graphdb_ext.db.scopes import unindexed
 from graphdb_ext.db.write.cells import ABSENT, MALFORMED, Cells, gap, item_type, largest, stored
 from graphdb_ext.db.write.checksum import entity_sums
 from graphdb_ext.db.write.edits import is_same_node
@@ -90,16 +91,17 @@ def compare_nodes(
     name, keys = comparison.values.name, enrichment.graph.keys
     columns = comparison.values.columns
     listed = [property_name(name, field) for one in lists for field in (one.keys, *one.fields)]
-    returned = collected({"at": "gdx_i", **comparison.expressions("n")})
+    returned = collected({"at": "gdx_i", **comparison.expressions("held")})
+    held = projected("n", [marker(name), *columns])
     marked = marked[np.argsort(comparison.numbers[marked])]
     keys.get_indexer(keys[:1])  # builds the hash table, which the threads then only read
 
     def read(part: slice) -> list[_Displaced]:
         rows = enrichment.rows[marked[part]]
         check, parameters = is_same_node(origin, "n", "node", rows)
-        ours = f"n.{quote(marker(name))} = $markers[gdx_i] AND {check}"
+        ours = f"held.{quote(marker(name))} = $markers[gdx_i] AND {check}"
         (found,) = connection.read(
-            f"{seek('node', 'n')}WITH n, gdx_i WHERE CASE WHEN {ours} THEN true END\n{returned}",
+            f"{seek('node', 'n')}WITH n, gdx_i, {held} AS held WHERE {unindexed(ours)}\n{returned}",
             gdx_ids=unpack_ids(origin.node_ids[rows]),
             markers=node_markers(keys[rows], comparison.numbers[marked[part]]),
             **parameters,
@@ -185,25 +187,33 @@ def compare_relationships(
     """
     expressions, finders = dict[str, str](), []
     for number, one in enumerate(comparisons):
-        expressions[f"marker{number}"] = stored("r", marker(one.values.name))
-        expressions |= one.expressions("r", f"of{number}")
+        expressions[f"marker{number}"] = stored("gdx_held", marker(one.values.name))
+        expressions |= one.expressions("gdx_held", f"of{number}")
         order = np.argsort(one.numbers)
         finders.append(_Finder(order, one.numbers[order]))
 
     def compare(found: Columns) -> Iterator[Array]:
-        ids, numbers = pack_ids(found["id"]), id_numbers(found["id"])
+        numbers = store_order(ids := pack_ids(found["id"]))
         for number, (one, finder) in enumerate(zip(comparisons, finders, strict=True)):
             markers, prefix = Cells.read(found[f"marker{number}"], int, lists=False), f"of{number}"
             at, ours = finder.positions(numbers)
             ours &= markers.gaps(Cells(numbers, np.ones_like(numbers)), "exact") == 0
-            cells = {name: found[name] for name in one.expressions("r", prefix)}
+            cells = {name: found[name] for name in one.expressions("gdx_held", prefix)}
             if not ours.all():
                 cells = {name: np.fromiter(every, object)[ours].tolist() for name, every in cells.items()}
             one.add(at[ours], cells, prefix)
             yield ids[markers.lengths != ABSENT]
 
-    marked = " OR ".join(is_marked(one.values.name, "r") for one in comparisons)
+    marked = " OR ".join(is_marked(one.values.name, "gdx_held") for one in comparisons)
+    held = [name for one in comparisons for name in (marker(one.values.name), *one.values.columns)]
     parts = expand(
-        connection, unpack_ids(starts), types, marked, expressions, {}, lambda found: list(compare(found))
+        connection,
+        unpack_ids(starts),
+        types,
+        marked,
+        expressions,
+        {},
+        lambda found: list(compare(found)),
+        held=held,
     )
     return [np.concatenate([pack_ids([]), *(part[at] for part in parts)]) for at in range(len(comparisons))]

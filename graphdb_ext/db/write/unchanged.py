@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from graphdb_ext.db.batches import in_batches, seek
+from graphdb_ext.db.batches import in_batches, projected, seek
 from graphdb_ext.db.catalogue import Entry
 from graphdb_ext.db.connection import Connection
 from graphdb_ext.db.failures import RefusedError
@@ -75,19 +75,23 @@ def _summing(entries: Sequence[Entry], forms: Sequence[Mapping[str, Mapping[str,
     link_number = "(2 * number + toInteger(split(elementId(target), ':')[-1]))"  # as `link_numbers` has it
     for at, (entry, fields) in enumerate(zip(entries, forms, strict=True)):
         mark = quote(marker(entry.name))
-        original = f"n.{mark} ENDS WITH ending"
-        add(on_nodes, "node", at, original, checksum.expression(fields["nodes"], "n", "number"))
+        original = f"held.{mark} ENDS WITH ending"
+        add(on_nodes, "node", at, original, checksum.expression(fields["nodes"], "held", "number"))
         for position, (name, form) in enumerate(fields["nodes"].items()):
             if form == "text":
-                on_nodes.append(f"collect([] + n.{quote(name)}) AS text{at}_{position}")
-                held = f"n.{quote(name)} IS NOT NULL"
-                on_nodes.append(f"collect(CASE WHEN {held} THEN gdx_i END) AS holders{at}_{position}")
-        value = checksum.expression(fields["relationships"], "r", f"r.{mark}")
-        add(on_relationships, "relationship", at, is_marked(entry.name, "r"), value)
-        value = checksum.expression(fields.get("links", {}), "r", link_number)
-        add(on_links, "link", at, f"r.{LINK_PROPERTY} = $names[{at}]", value)
+                on_nodes.append(f"collect([] + held.{quote(name)}) AS text{at}_{position}")
+                holds = f"held.{quote(name)} IS NOT NULL"
+                on_nodes.append(f"collect(CASE WHEN {holds} THEN gdx_i END) AS holders{at}_{position}")
+        value = checksum.expression(fields["relationships"], "held", f"held.{mark}")
+        add(on_relationships, "relationship", at, is_marked(entry.name, "held"), value)
+        value = checksum.expression(fields.get("links", {}), "held", link_number)
+        add(on_links, "link", at, f"held.{LINK_PROPERTY} = $names[{at}]", value)
 
-    def leaving(part: str, columns: list[str]) -> str:
+    def held(variable: str, kind: str) -> str:
+        marks = [LINK_PROPERTY] if kind == "links" else [marker(entry.name) for entry in entries]
+        return f"{projected(variable, marks + [name for one in forms for name in one.get(kind, ())])} AS held"
+
+    def leaving(kind: str, part: str, columns: list[str]) -> str:
         types = list(dict.fromkeys(name for entry in entries for name in entry.listed(part)))
         pattern = (
             f"(n)-[r{any_of(types)}]->(target)" if types else f"(n)-[r]->(target) WHERE {unindexed('false')}"
@@ -95,14 +99,15 @@ def _summing(entries: Sequence[Entry], forms: Sequence[Mapping[str, Mapping[str,
         nodes = "nodes" if types else "nodes[..0]"
         return (
             f"CALL (nodes) {{ UNWIND {nodes} AS pair WITH pair[0] AS n, pair[1] AS number\n"
-            f"MATCH {pattern} RETURN {', '.join(columns)} }}"
+            f"MATCH {pattern} WITH number, target, {held('r', kind)} RETURN {', '.join(columns)} }}"
         )
 
     return (
         f"{seek('node', 'n')}WITH n, gdx_i, $numbers[gdx_i] AS number\n"
-        "WITH n, gdx_i, number, ' ' + toString(number) AS ending\n"
+        f"WITH n, gdx_i, number, ' ' + toString(number) AS ending, {held('n', 'nodes')}\n"
         f"WITH collect([n, number]) AS nodes, {', '.join(on_nodes)}\n"
-        f"{leaving('types', on_relationships)}\n{leaving('link_types', on_links)}\n"
+        f"{leaving('relationships', 'types', on_relationships)}\n"
+        f"{leaving('links', 'link_types', on_links)}\n"
         f"RETURN {', '.join(one.rpartition(' ')[2] for one in on_nodes + on_relationships + on_links)}"
     )
 
