@@ -92,10 +92,11 @@ public class Live {
         int first = nodes.size();
         nodes.addAll((List<Map<String, Object>>) answer.getOrDefault("rows", List.of()));
         Map<Integer, Map<String, Object>> seen = new HashMap<>();
-        Templates.run(tx, (List<Map<String, String>>) answer.get("scopes"), Procedures.VISIBLE, Map.of("nodes", nodes))
+        Map<String, Object> identities = Map.of("ids", column(nodes, "id"), "keys", column(nodes, "key"));
+        Templates.run(tx, (List<Map<String, String>>) answer.get("scopes"), Procedures.VISIBLE, identities)
                 .forEach(found -> {
                     int at = ((Long) found.get("at")).intValue();
-                    seen.put(at, new HashMap<>((Boolean) found.get("same") ? nodes.get(at) : Map.of()));
+                    seen.put(at, (Boolean) found.get("same") ? nodes.get(at) : new HashMap<>());
                     seen.get(at).putAll(found);
                 });
         for (int at = 0; at < given.size(); at++) {
@@ -109,6 +110,10 @@ public class Live {
             }
         }
         return IntStream.range(first, nodes.size()).filter(seen::containsKey).mapToObj(seen::get);
+    }
+
+    private static List<Object> column(List<Map<String, Object>> rows, String name) {
+        return rows.stream().map(row -> row.get(name)).toList();
     }
 
     private static List<?> listed(Object given) {

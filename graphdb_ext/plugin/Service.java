@@ -34,6 +34,7 @@ final class Service {
             .proxy(HttpClient.Builder.NO_PROXY)
             .followRedirects(HttpClient.Redirect.NEVER)
             .connectTimeout(SIGN_OF_LIFE)
+            .executor(Runnable::run) // collecting bytes is quicker than waking another thread for it
             .build();
 
     private final String url = setting(URL, "https?://[\\w.:\\[\\]-]+/?", "an address such as http://127.0.0.1:7475");

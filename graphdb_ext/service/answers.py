@@ -173,16 +173,16 @@ class LiveJob:
 
 def _rows(kept: Kept, given: Sequence[Given]) -> IntArray:
     """Return the row of each of `given` in a result's graph, or −1."""
-    by_id = np.array([isinstance(one, ElementId) for one in given])
+    by_id = np.array([type(one) is ElementId for one in given])  # `isinstance` is slow on pydantic's classes
     rows = np.full(len(given), -1)
-    rows[by_id] = kept.rows_of([one.id for one in given if isinstance(one, ElementId)])
-    texts = [str(one) for one in given if not isinstance(one, ElementId)]
-    if kept.graph.keys.dtype.kind == "i":
-        numbers = list(map(spelled_integer, texts))
+    rows[by_id] = kept.rows_of([one.id for one in given if type(one) is ElementId])
+    keys = [one for one in given if isinstance(one, str | int)]
+    if keys and kept.graph.keys.dtype.kind == "i":
+        numbers = [spelled_integer(key) if isinstance(key, str) else key for key in keys]
         found = kept.graph.keys.get_indexer(np.array([number or 0 for number in numbers], np.int64))
         rows[~by_id] = np.where([number is not None for number in numbers], found, -1)
-    elif texts:
-        rows[~by_id] = kept.graph.keys.get_indexer(pd.Index(texts, dtype=object))
+    elif keys:
+        rows[~by_id] = kept.graph.keys.get_indexer(pd.Index(list(map(str, keys)), dtype=object))
     return rows
 
 

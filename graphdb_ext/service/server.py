@@ -61,6 +61,7 @@ class Service:
             log_config=None,
             server_header=False,
             proxy_headers=False,
+            http="h11",  # httptools, which uvicorn prefers if it is installed, takes headers of any size
             ws="none",
             limit_concurrency=limits.MOST_CONNECTIONS,
             timeout_graceful_shutdown=_STOP_SECONDS,

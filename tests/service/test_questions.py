@@ -235,6 +235,13 @@ def test_malformed_and_large_bodies_get_one_line(service):
         assert answer.status_code == 400 and "\n" not in answer.json()["detail"], content
 
 
+def test_headers_without_an_end_are_not_kept(service):
+    address = httpx.URL(service.url)
+    with socket.create_connection((address.host, address.port), timeout=10) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nX-Long: " + b"a" * 70_000)
+        assert connection.recv(12) == b"HTTP/1.1 400"
+
+
 def test_too_many_requests_are_refused_at_once_and_distances_go_on(service, monkeypatch):
     entered, release, find = threading.Semaphore(0), threading.Event(), LiveJob.find
 
