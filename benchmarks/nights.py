@@ -7,6 +7,7 @@ with a fresh run.
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -35,11 +36,8 @@ nodes = "Node"
 relationships = "EDGE"
 key = "id"
 weight = "w"
-[hitting.walk]
-{tolerance}
-[outliers.odd]
-{tolerance}
 """
+_STEPS = {"hitting": "walk", "outliers": "odd"}
 _NEW_NODES = 5
 _SMALL = 200_000  # nodes
 _CHECKED_NODES = 20_000
@@ -154,6 +152,7 @@ def main() -> None:
     parser.add_argument(
         "--busy", action="store_true", help="end with runs beside a client that writes nonstop"
     )
+    parser.add_argument("--once", choices=_STEPS, help="make only a first run of this method, for its memory")
     given = parser.parse_args()
     adjacency = even(given.nodes)
     settings = {"db.tx_log.rotation.retention_policy": "keep_all"}
@@ -165,12 +164,14 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
     ):
         load(server, adjacency)
+        relationships = adjacency.nnz
+        del adjacency
         job = Path(folder, "job.toml")
-        job.write_text(
-            _JOB.format(tolerance="" if given.tolerance is None else f"write_tolerance = {given.tolerance}")
-        )
+        options = "" if given.tolerance is None else f"write_tolerance = {given.tolerance}\n"
+        methods = [given.once] if given.once else _STEPS
+        job.write_text(_JOB + "".join(f"[{method}.{_STEPS[method]}]\n{options}" for method in methods))
         with gx.connect(server.uri, server.auth) as db:
-            play(server, db, job, given, adjacency.nnz)
+            play(server, db, job, given, relationships)
 
 
 def play(server: Sandbox, db: gx.Database, job: Path, given: argparse.Namespace, relationships: int) -> None:
@@ -183,6 +184,11 @@ def play(server: Sandbox, db: gx.Database, job: Path, given: argparse.Namespace,
             start=start,
             weights=random.lognormal(size=100_003).tolist(),
         )
+    if given.once:
+        run(server, job, "first", None)
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+        print(f"{relationships:,} relationships; the command's peak was {peak / 1e9:.1f} GB")
+        return
     if given.nodes <= _SMALL:  # else a cold server and cold kernels would flatter the later runs
         run(server, job, "warm-up", None)
         clean(db)
@@ -197,7 +203,7 @@ def play(server: Sandbox, db: gx.Database, job: Path, given: argparse.Namespace,
 
 
 def clean(db: gx.Database) -> None:
-    for name in "walk", "odd":
+    for name in _STEPS.values():
         db.clean(name)
 
 
