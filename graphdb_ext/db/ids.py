@@ -11,7 +11,7 @@ _IN_CACHE = 2**15
 
 def pack_ids(ids: Sequence[str]) -> Array:
     """Return element ids in their compact form."""
-    return np.fromiter(ids, f"S{max(map(len, ids), default=1)}", len(ids))
+    return np.array(ids, dtype=np.bytes_)
 
 
 def unpack_ids(ids: Array) -> list[str]:
