@@ -9,7 +9,7 @@ from graphdb_ext.db.read.census import totals
 # Setting a property on a relationship deadlocks with its uncommitted deletion, and the other client is the
 # one to fail. So beside such a client, only this share of the relationships is written at once, or this many.
 _BATCH_SHARE = 1 / 600
-_SMALLEST_BATCH = 25
+_SMALLEST_BATCH = 12
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
