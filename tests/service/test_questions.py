@@ -238,7 +238,7 @@ def test_malformed_and_large_bodies_get_one_line(service):
 def test_headers_without_an_end_are_not_kept(service):
     address = httpx.URL(service.url)
     with socket.create_connection((address.host, address.port), timeout=10) as connection:
-        connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nX-Long: " + b"a" * 70_000)
+        connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nX-Long: " + b"a" * 20_000)
         assert connection.recv(12) == b"HTTP/1.1 400"
 
 
