@@ -26,22 +26,27 @@ def on_dask(scheduler: str) -> Iterator[None]:
     except ImportError:
         raise InputError("`scheduler` needs Dask. Install graphdb-ext with its extra `dask`.") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    shown, client = server_of(scheduler), None
+    shown = server_of(scheduler)
     if not shown:
         raise InputError(
             "`scheduler` is no address of Dask. Write it like tcp://host:8786, with no password."
         )
+    # A client that fails to connect must be closed too. Left to the garbage collector, that can deadlock.
+    client, connected = distributed.Client.__new__(distributed.Client), False
     # Dask's error quotes the whole address, so ours is raised outside it and keeps no link to it.
     with suppress(OSError, ValueError):
-        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    if client is None:
+        client.__init__(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+        connected = True
+    if not connected:
+        client.close()
         raise UnreachableError(f"The Dask scheduler at {shown} does not answer. Check `scheduler`.")
 
     def require_package() -> None:
         # By name, because a function of ours could not even be unpickled where the package is missing.
         for who, run in ("its scheduler", client.run_on_scheduler), ("a worker", client.run):
             try:
-                run(pkgutil.resolve_name, f"{__name__}:_Opaque.__name__")
+                with suppress(OSError):  # a worker that has just died is the scheduler's to replace
+                    run(pkgutil.resolve_name, f"{__name__}:_Shared.__name__")
             except (ImportError, AttributeError):
                 raise InputError(
                     f"The Dask cluster at {shown} lacks this release of graphdb-ext on {who}. "
@@ -58,9 +63,9 @@ def on_dask(scheduler: str) -> Iterator[None]:
         try:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
             require_package()  # again, for workers that joined since
-            # Each task unpacks for itself, or Dask would copy the unpacked arrays between workers again.
             packed, parcels = shipper.pack(shared)
-            submit = partial(client.submit, _run, function, send(packed), parcels, allow_other_workers=True)
+            held = send(_Shared(packed))
+            submit = partial(client.submit, _run, function, held, parcels, allow_other_workers=True)
             # Left to itself, Dask keeps most tasks on the worker that got the arrays first.
             turns = cycle([worker for worker, threads in client.nthreads().items() for _ in range(threads)])
             futures = [submit(_Opaque(task), workers=list(islice(turns, 1)), pure=False) for task in tasks]
@@ -89,5 +94,20 @@ class _Opaque:
         return self._value
 
 
-def _run(function: Callable[[Any, Any], Any], packed: bytes, parcels: list[Parcel], task: _Opaque) -> Any:
-    return function(unpack(packed, parcels), task())
+class _Shared:
+    """Is unpacked once on each worker. It travels packed, or its arrays would be copied again."""
+
+    def __init__(self, packed: bytes) -> None:
+        self._packed, self._values = packed, list[Any]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Shared, (self._packed,)
+
+    def value(self, parcels: list[Parcel]) -> Any:
+        if not self._values:
+            self._values.append(unpack(self._packed, parcels))
+        return self._values[0]
+
+
+def _run(function: Callable[[Any, Any], Any], shared: _Shared, parcels: list[Parcel], task: _Opaque) -> Any:
+    return function(shared.value(parcels), task())

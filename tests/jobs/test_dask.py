@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -54,6 +55,16 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_killed(dask, g
         pd.testing.assert_frame_equal(ours, local, check_exact=True)
 
 
+def test_a_worker_unpacks_what_its_tasks_share_once(dask):
+    def count(shared, _):
+        shared["seen"] += 1
+        return os.getpid(), shared["seen"]
+
+    with workers.on_dask(dask.scheduler_address):
+        found = list(parallel.map_tasks(count, {"seen": 0, "table": np.ones(100_000)}, range(12)))
+    assert len(set(found)) == 12
+
+
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
     monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.2)
     with (
@@ -61,6 +72,8 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         workers.on_dask(f"tcp://127.0.0.1:{free_port()}"),
     ):
         pass
+    left = [one for one in gc.get_objects() if type(one) is distributed.Client]
+    assert all(client.status in ("closed", "newly-created") for client in left)
 
 
 @pytest.mark.parametrize(
